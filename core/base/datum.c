@@ -1,0 +1,139 @@
+#include "core/base/datum.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+static const Datum nil;
+
+const Datum *datum_boolean(Arena *arena, bool boolean) {
+    return CLONE(arena, Datum, (&(Datum){.kind = DATUM_BOOLEAN, .boolean = boolean}));
+}
+
+const Datum *datum_integer(Arena *arena, int64_t integer) {
+    return CLONE(arena, Datum, (&(Datum){.kind = DATUM_INTEGER, .integer = integer}));
+}
+
+const Datum *datum_real(Arena *arena, double real) {
+    return CLONE(arena, Datum, (&(Datum){.kind = DATUM_REAL, .real = real}));
+}
+
+const Datum *datum_string(Arena *arena, const char *string) {
+    return CLONE(arena, Datum, (&(Datum){.kind = DATUM_STRING, .string = arena_string(arena, string)}));
+}
+
+Datum *datum_table(Arena *arena) {
+    return CLONE(arena, Datum, &(Datum){.kind = DATUM_TABLE});
+}
+
+void datum_push(Arena *arena, Datum *table, const Datum *item) {
+    PUSH(arena, table->items, item);
+}
+
+void datum_set(Arena *arena, Datum *table, const char *key, const Datum *value) {
+    for (int i = 0; i < table->fields.count; i++) {
+        if (strcmp(table->fields.items[i].key, key) == 0) {
+            table->fields.items[i].value = value;
+            return;
+        }
+    }
+    PUSH(arena, table->fields, (Field){arena_string(arena, key), value});
+}
+
+const Datum *datum_item(const Datum *table, int position) {
+    return table && position >= 0 && position < table->items.count ? table->items.items[position] : &nil;
+}
+
+const Datum *datum_field(const Datum *table, const char *key) {
+    for (int i = 0; table && i < table->fields.count; i++)
+        if (strcmp(table->fields.items[i].key, key) == 0)
+            return table->fields.items[i].value;
+    return &nil;
+}
+
+const Datum *datum_copy(Arena *arena, const Datum *datum) {
+    if (datum->kind == DATUM_STRING)
+        return datum_string(arena, datum->string);
+    if (datum->kind != DATUM_TABLE)
+        return CLONE(arena, Datum, datum);
+    Datum *table = datum_table(arena);
+    for (int i = 0; i < datum->items.count; i++)
+        datum_push(arena, table, datum_copy(arena, datum->items.items[i]));
+    for (int i = 0; i < datum->fields.count; i++)
+        datum_set(arena, table, datum->fields.items[i].key, datum_copy(arena, datum->fields.items[i].value));
+    return table;
+}
+
+static void print_string(Text *text, const char *string) {
+    text_append(text, "\"");
+    for (const unsigned char *byte = (const unsigned char *)string; *byte; byte++) {
+        if (*byte == '"' || *byte == '\\')
+            text_format(text, "\\%c", *byte);
+        else if (*byte == '\n')
+            text_append(text, "\\n");
+        else if (*byte < ' ' || *byte == 127)
+            text_format(text, "\\%03d", *byte);
+        else
+            text_append_bytes(text, (const char *)byte, 1);
+    }
+    text_append(text, "\"");
+}
+
+static bool is_bare_key(const char *key) {
+    static const char *const reserved[] = {
+        "and", "break", "do",  "else", "elseif", "end",    "false",  "for",  "function", "goto",  "if",
+        "in",  "local", "nil", "not",  "or",     "repeat", "return", "then", "true",     "until", "while"};
+    for (int i = 0; i < LENGTH(reserved); i++)
+        if (strcmp(key, reserved[i]) == 0)
+            return false;
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
+    return key[0] > '9' && key[strspn(key, letters)] == '\0';
+}
+
+static void print_table(Text *text, const Datum *table) {
+    text_append(text, "{");
+    for (int i = 0; i < table->items.count; i++) {
+        text_append(text, i ? ", " : "");
+        datum_print(text, table->items.items[i]);
+    }
+    for (int i = 0; i < table->fields.count; i++) {
+        const Field *field = &table->fields.items[i];
+        text_append(text, i || table->items.count ? ", " : "");
+        if (is_bare_key(field->key)) {
+            text_append(text, field->key);
+        } else {
+            text_append(text, "[");
+            print_string(text, field->key);
+            text_append(text, "]");
+        }
+        text_append(text, "=");
+        datum_print(text, field->value);
+    }
+    text_append(text, "}");
+}
+
+void datum_print(Text *text, const Datum *datum) {
+    switch (datum->kind) {
+    case DATUM_NIL:
+        text_append(text, "nil");
+        break;
+    case DATUM_BOOLEAN:
+        text_append(text, datum->boolean ? "true" : "false");
+        break;
+    case DATUM_INTEGER:
+        text_format(text, "%" PRId64, datum->integer);
+        break;
+    case DATUM_REAL:
+        if (isfinite(datum->real))
+            text_append_real(text, datum->real, false);
+        else
+            text_append(text, isnan(datum->real) ? "0/0" : datum->real < 0 ? "-math.huge" : "math.huge");
+        break;
+    case DATUM_STRING:
+        print_string(text, datum->string);
+        break;
+    case DATUM_TABLE:
+        print_table(text, datum);
+        break;
+    }
+}

@@ -1,0 +1,27 @@
+#include "core/base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+bool error_set(Error *error, ErrorKind kind, const char *format, ...) {
+    // Formatted aside, because the arguments may include the message being replaced.
+    Error fresh = {.kind = kind};
+    size_t length =
+        (size_t)snprintf(fresh.message, sizeof fresh.message, "%s", kind == ERROR_REFUSED ? "refused: " : "");
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(fresh.message + length, sizeof fresh.message - length, format, arguments);
+    va_end(arguments);
+    *error = fresh;
+    return false;
+}
+
+bool error_append(Error *error, const char *format, ...) {
+    size_t length = strlen(error->message);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message + length, sizeof error->message - length, format, arguments);
+    va_end(arguments);
+    return false;
+}

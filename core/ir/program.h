@@ -1,0 +1,275 @@
+// The loop IR. Nodes are immutable once built, and refer to loops and buffers by name; names are unique in
+// a program. A program always means what it does when run top to bottom on one thread: bindings are
+// claims about loops, and synchronisation does nothing.
+#pragma once
+
+#include "core/ir/index.h"
+#include "core/ir/type.h"
+
+enum { MAX_RANK = 16, MAX_NESTING = 96, MAX_STATEMENTS = 20000 };
+
+// The largest integer that may be written in a size or an index.
+#define MAX_INDEX_CONSTANT (INT64_C(1) << 40)
+
+typedef enum Role { ROLE_INPUT, ROLE_OUT, ROLE_INOUT, ROLE_CONST, ROLE_TEMPORARY } Role;
+
+// SPACE_DEFAULT follows the declaration: global on the host, shared in a block, a register in a thread loop.
+typedef enum Space {
+    SPACE_DEFAULT,
+    SPACE_GLOBAL,
+    SPACE_SHARED,
+    SPACE_REGISTER,
+    SPACE_FRAGMENT,
+    SPACE_LOCAL,
+    SPACE_COUNT
+} Space;
+
+// A row-major array; of rank 0, a scalar. Only the type and the shape bear on a program's meaning.
+typedef struct Buffer {
+    Name name;
+    Type type;
+    Role role;
+    Space space;
+    int rank;
+    int64_t shape[MAX_RANK];
+    int owners;          // leading dimensions that name the owning thread or warp
+    bool slotted;        // the dimension after the owners counts the slots of a multibuffer
+    int64_t padding;     // unused elements after each row
+    bool swizzled;       // the 16-byte chunks of each row are permuted by the row's number
+    bool reused;         // it may share storage with other such buffers that are not live with it
+    int64_t value_count; // values that a const parameter carries: 0, 1 (for every element), or one each
+    const Literal *values;
+} Buffer;
+typedef LIST(const Buffer *) Buffers;
+
+// One element of a buffer.
+typedef struct Access {
+    Name buffer;
+    int rank;
+    const Index *const *indices;
+} Access;
+
+// Comparisons and `and` give 1 or 0. OPERATOR_SELECT reads both arms, and takes the first unless its test is
+// 0. On floats, min and max prefer a number to a NaN, and count -0 below +0.
+typedef enum Operator {
+    OPERATOR_NONE, // a plain assignment
+    OPERATOR_ADD,
+    OPERATOR_SUBTRACT,
+    OPERATOR_MULTIPLY,
+    OPERATOR_DIVIDE,
+    OPERATOR_MIN,
+    OPERATOR_MAX,
+    OPERATOR_LESS,
+    OPERATOR_AT_MOST,
+    OPERATOR_GREATER,
+    OPERATOR_AT_LEAST,
+    OPERATOR_EQUAL,
+    OPERATOR_UNEQUAL,
+    OPERATOR_AND,
+    OPERATOR_NEGATE,
+    OPERATOR_ABS,
+    OPERATOR_EXP,
+    OPERATOR_LOG,
+    OPERATOR_SQRT,
+    OPERATOR_RSQRT,
+    OPERATOR_TANH,
+    OPERATOR_FLOOR,
+    OPERATOR_SELECT,
+    OPERATOR_COUNT,
+} Operator;
+
+typedef enum ValueKind {
+    VALUE_LITERAL,
+    VALUE_LOAD,
+    VALUE_INDEX,     // computed exactly, and converted once to the expression's type
+    VALUE_CAST,      // operands[0], computed in value_type(operands[0], type), converted to `type`
+    VALUE_TF32,      // a cast to f32, then rounded to 10 fraction bits, ties away from zero
+    VALUE_OPERATION, // `operation` on the operands, all in the expression's type, rounded or wrapped to it
+    VALUE_GUARDED,   // operands[0] where the conditions hold, else operands[1]; only that arm is read
+} ValueKind;
+
+typedef struct Value Value;
+struct Value {
+    ValueKind kind;
+    int operand_count;
+    const Value *operands[3];
+    union {
+        Literal literal;
+        Access access;
+        const Index *index;
+        Type type; // of a cast, or f32 for VALUE_TF32
+        Operator operation;
+        Conditions conditions;
+    };
+};
+
+typedef enum Binding {
+    BINDING_NONE,
+    BINDING_BLOCK_X,
+    BINDING_BLOCK_Y,
+    BINDING_BLOCK_Z,
+    BINDING_THREAD_X,
+    BINDING_THREAD_Y,
+    BINDING_THREAD_Z,
+    BINDING_WARP,
+    BINDING_PARALLEL,
+    BINDING_VECTOR,
+    BINDING_UNROLL,
+    BINDING_INSTRUCTION, // the nest that starts here is one instruction of the table
+    BINDING_COUNT,
+} Binding;
+
+typedef enum StatementKind {
+    STATEMENT_LOOP,
+    STATEMENT_IF,
+    STATEMENT_ASSIGN,
+    STATEMENT_BUFFER, // in scope, and at first undefined, from here to the end of its block
+    STATEMENT_ONCE,   // work on const values, left out of timings; only at the top level
+    STATEMENT_BARRIER,
+    STATEMENT_COMMIT,
+    STATEMENT_WAIT,
+} StatementKind;
+
+typedef struct Statement Statement;
+typedef LIST(const Statement *) Block;
+
+struct Statement {
+    StatementKind kind;
+    Block body;      // of a loop, an `if` or a `once`; otherwise empty
+    Block otherwise; // of an `if`; otherwise empty
+    union {
+        struct { // a loop over lower <= name < upper
+            Name name;
+            const Index *lower, *upper;
+            Binding binding;
+            bool reduce; // iterations conflict only through reductions
+            bool spread; // the perfect nest from here is a copy, which settling shares out to the block
+            int64_t unroll_factor; // of BINDING_UNROLL; 0 for the whole loop
+            Name instruction;      // of BINDING_INSTRUCTION
+        };
+        Conditions conditions; // of an `if`
+        struct {               // an assignment, computed in statement_type and converted to the target's type
+            Access target;
+            Operator update; // none, add, multiply, min or max
+            const Value *value;
+            bool asynchronous; // a copy that completes at a later `wait`
+        };
+        const Buffer *buffer;   // declared
+        int64_t pending_groups; // that a `wait` leaves unfinished
+    };
+};
+
+typedef enum FindingKind {
+    FINDING_BOUNDS,     // an access can leave its buffer: the program must not run at all
+    FINDING_UNDEFINED,  // a read of something never written
+    FINDING_CLAIM,      // a binding that does not hold
+    FINDING_RACE,       // a dependence between threads with no barrier or wait between its ends
+    FINDING_LIMIT,      // past what the target allows
+    FINDING_UNFINISHED, // no fault, but the program runs only on the CPU
+} FindingKind;
+
+// Something the verifier found. A program with any finding is never launched on a GPU, and one with a
+// finding other than FINDING_UNFINISHED runs on one CPU thread.
+typedef struct Finding {
+    FindingKind kind;
+    Name subject;        // the loop or buffer concerned
+    const char *message; // a sentence, then perhaps indented lines of evidence
+    int lines[2];        // of the printed program, from 1; or 0
+} Finding;
+typedef LIST(Finding) Findings;
+
+typedef struct Program {
+    Name name;
+    Buffers parameters;
+    Block body;
+    Buffers buffers;   // the parameters, then every declared buffer in order
+    Findings findings; // filled in by loading and by each step
+    bool reassociated; // a step since loading changed the order of a floating-point reduction
+    bool rounded;      // a step since loading asked for other rounding
+} Program;
+
+// Spellings in the kernel language: "inout", "shared", "thread.x", "+" or "exp". The input role is "in", and
+// the default space, no binding and no operator are "".
+const char *role_name(Role role);
+const char *space_name(Space space);
+const char *binding_name(Binding binding);
+const char *operator_name(Operator operation);
+
+// How many operands an operator takes.
+int operator_arity(Operator operation);
+
+// Whether a binding is to a block axis; to a thread axis or a warp; to either.
+bool binding_is_block(Binding binding);
+bool binding_is_thread(Binding binding);
+bool binding_is_gpu(Binding binding);
+
+// The number of elements, owners and slots included and padding not.
+int64_t buffer_elements(const Buffer *buffer);
+
+// How many leading dimensions are owners or slots, which commands do not count.
+int buffer_hidden_rank(const Buffer *buffer);
+
+// Whether a buffer is `out` or `inout`.
+bool buffer_is_output(const Buffer *buffer);
+
+// Constructors. Lists and index arrays passed in are kept, not copied.
+const Value *value_literal(Arena *arena, Literal literal);
+const Value *value_integer(Arena *arena, int64_t integer);
+const Value *value_load(Arena *arena, Access access);
+const Value *value_index(Arena *arena, const Index *index);
+const Value *value_cast(Arena *arena, Type type, const Value *operand);
+const Value *value_tf32(Arena *arena, const Value *operand);
+const Value *value_operation(Arena *arena, Operator operation, const Value *a, const Value *b,
+                             const Value *c); // NULL past the arity
+const Value *value_guarded(Arena *arena, Conditions conditions, const Value *chosen, const Value *otherwise);
+Statement *statement_loop(Arena *arena, Name name, const Index *lower, const Index *upper, Block body);
+Statement *statement_counted_loop(Arena *arena, Name name, int64_t extent, Binding binding, Block body);
+Statement *statement_if(Arena *arena, Conditions conditions, Block body, Block otherwise);
+Statement *statement_assign(Arena *arena, Access target, Operator update, const Value *value);
+Statement *statement_buffer(Arena *arena, const Buffer *buffer);
+Statement *statement_plain(Arena *arena, StatementKind kind);
+
+// A shallow copy with another body, which the caller may go on to alter.
+Statement *statement_with_body(Arena *arena, const Statement *statement, Block body);
+
+// A block of one statement; the statements from `start` up to `end`; and appending one block to another.
+Block block_of(Arena *arena, const Statement *statement);
+Block block_slice(Block block, int start, int end);
+void block_append(Arena *arena, Block *block, Block more);
+
+// `body` under an `if`, or itself when there are no conditions.
+Block block_guarded(Arena *arena, Conditions conditions, Block body);
+
+// A program like `model`, with another body and no findings.
+Program *program_with_body(Arena *arena, const Program *model, Block body);
+
+// Whether two accesses are written alike.
+bool access_equal(Access a, Access b);
+
+// The buffer or the loop with a name, or NULL.
+const Buffer *program_buffer(const Program *program, Name name);
+const Statement *program_loop(const Program *program, Name name);
+
+// Every statement of one kind in the block, at any depth, in program order.
+Block block_collect(Arena *arena, Block block, StatementKind kind);
+
+// Whether some loop in the block, at any depth, has a binding that passes the test.
+bool block_binds(Block block, bool (*test)(Binding));
+
+// The number of statements at any depth.
+int64_t block_size(Block block);
+
+// A loop's number of iterations, or -1 when that is not constant.
+int64_t loop_extent(const Statement *loop);
+
+// The type in which a value is computed for a destination: the highest among that and its loads and casts.
+Type value_type(const Program *program, const Value *value, Type destination);
+
+// The type in which an assignment is computed.
+Type statement_type(const Program *program, const Statement *assignment);
+
+// Whether an assignment is `X += a * b` in f32 or f64: one fused multiply-add.
+bool statement_is_fused(const Program *program, const Statement *assignment);
+
+// Whether the program has a finding of this kind.
+bool program_has_finding(const Program *program, FindingKind kind);
