@@ -1,0 +1,94 @@
+// A session: a Lua state whose commands act on a tree of steps. The front ends in repl/ drive one.
+#pragma once
+
+#include <lua.h>
+
+#include "core/history/history.h"
+#include "core/history/journal.h"
+#include "core/run/runner.h"
+
+typedef enum OutputKind {
+    OUTPUT_PLAIN,   // from Lua's print
+    OUTPUT_REPORT,  // what a command has to say
+    OUTPUT_NOTE,    // the text of note()
+    OUTPUT_WARNING, // something is wrong, and work goes on
+    OUTPUT_ERROR,
+} OutputKind;
+
+// What a front end does for its session. Only `print` is required.
+typedef struct Host {
+    void *user;
+    // Shows lines, given without a final newline. They may hold any bytes.
+    void (*print)(void *user, OutputKind kind, const char *text, size_t length);
+    // Called many times a second during long work. It may read the session, but must not run Lua.
+    Progress progress;
+    // Called when a step has been taken for good.
+    void (*stepped)(void *user, const Entry *entry);
+    // Called with true before another program uses the terminal, and with false after.
+    void (*lend_terminal)(void *user, bool lent);
+} Host;
+
+typedef struct Walk Walk;
+
+typedef struct Session {
+    Arena arena;
+    lua_State *lua;
+    Host host;
+    History history;
+    Runner *runner;
+    Journal *journal;       // or NULL; the session closes it
+    Walk *walk;             // the script being walked, or NULL
+    const Datum *overrides; // sizes by name, which replace those of every load
+    Names used_overrides;
+    int open_transactions; // commands under way whose steps may yet be rolled back
+    int silence;           // above 0, reports are dropped
+    int announced;         // steps that the host has been told of
+    int error_lines[2];    // lines of the current program that the last error was about, or 0
+} Session;
+
+// Returns NULL, having printed why, when the built-in Lua library fails to load. Destroying accepts NULL.
+Session *session_create(Host host);
+void session_destroy(Session *session);
+
+// The current program, or NULL; and the program that it was first loaded as.
+const Program *session_program(const Session *session);
+const Program *session_original(const Session *session);
+
+// What steps are checked against: the target chosen, or that of the GPU present, or the default.
+const Target *session_target(Session *session);
+
+// Shows lines to the user. The text has no final newline; if it is empty, nothing is shown.
+void session_print(Session *session, OutputKind kind, const char *text);
+
+// Keeps a measured time with the current step, for steps(), compare() and the tree.
+void session_record_time(Session *session, StepTime time);
+
+// Reports what the verifier found in the current program.
+void session_report_findings(Session *session);
+
+// Tells the host and the journal of what has changed, unless it may yet be rolled back.
+void session_commit(Session *session);
+
+// Lua to run, and what messages call it.
+typedef struct Chunk {
+    const char *text;
+    size_t length;
+    const char *name;
+} Chunk;
+
+// Reads a script: a file, "-" for standard input, or a shipped script such as "sgemm" or "scripts/sgemm.lua".
+bool chunk_read(Arena *arena, const char *path, Chunk *chunk, Error *error);
+
+// Each of these runs Lua, and on failure prints the error and returns false. `session_enter` takes what was
+// typed at a prompt, and prints the values of an expression. `session_call` calls a command, even if its
+// global has been reassigned.
+bool session_run(Session *session, Chunk chunk);
+bool session_enter(Session *session, const char *text);
+bool session_call(Session *session, Call call);
+
+// Whether typed text is the beginning of a statement that goes on.
+bool session_is_unfinished(Session *session, const char *text);
+
+// Calls a function of a module under lua/library/ with plain data, printing nothing. Returns its first
+// result, or nil if it fails.
+const Datum *session_ask(Session *session, Arena *arena, const char *module, Call call);
