@@ -246,6 +246,9 @@ Program *program_with_body(Arena *arena, const Program *model, Block body);
 // Whether two accesses are written alike.
 bool access_equal(Access a, Access b);
 
+// The `e` of a value that is `X + e` or `e + X`, where X is this element; otherwise NULL.
+const Value *value_added_to(const Value *value, Access element);
+
 // The buffer or the loop with a name, or NULL.
 const Buffer *program_buffer(const Program *program, Name name);
 const Statement *program_loop(const Program *program, Name name);

@@ -1,0 +1,448 @@
+// Expressions are read into one kind of tree, which is then converted to what its place calls for: an
+// index, a condition or a value.
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/ir/parser.h"
+
+// The height of an expression's tree, which bounds every later recursion over it.
+enum { MAX_EXPRESSION_HEIGHT = 400 };
+
+typedef enum NodeKind {
+    NODE_NUMBER,
+    NODE_NAME,
+    NODE_SUBSCRIPT,
+    NODE_CALL,
+    NODE_NEGATE,
+    NODE_BINARY
+} NodeKind;
+
+typedef struct Node Node;
+struct Node {
+    NodeKind kind;
+    const Token *token; // the number, the name or the operator
+    int height;
+    LIST(const Node *) operands;
+};
+
+static Node *node_new(Parser *parser, NodeKind kind, const Token *token) {
+    return CLONE(parser->arena, Node, (&(Node){.kind = kind, .token = token}));
+}
+
+static void add_operand(Parser *parser, Node *node, const Node *operand) {
+    PUSH(parser->arena, node->operands, operand);
+    node->height = operand->height >= node->height ? operand->height + 1 : node->height;
+    if (node->height > MAX_EXPRESSION_HEIGHT)
+        parser_fail(parser, node->token, "this expression is more than %d operations deep",
+                    MAX_EXPRESSION_HEIGHT);
+}
+
+enum { LEVEL_AND, LEVEL_COMPARISON, LEVEL_SUM, LEVEL_PRODUCT, LEVEL_UNARY };
+
+static int binary_level(const Token *token) {
+    static const char *const levels[LEVEL_UNARY][6] = {
+        {"and"}, {"<", "<=", ">", ">=", "==", "!="}, {"+", "-"}, {"*", "/", "//", "%"}};
+    for (int level = 0; level < LEVEL_UNARY; level++)
+        for (int i = 0; i < LENGTH(levels[0]) && levels[level][i]; i++)
+            if (token_is(token, levels[level][i]))
+                return level;
+    return -1;
+}
+
+static Node *read_expression(Parser *parser, int level);
+
+// primary = number | name | name "[" expressions "]" | name "(" expressions ")" | "(" expression ")"
+static Node *read_primary(Parser *parser) {
+    const Token *token = parser_peek(parser, 0);
+    if (parser_accept(parser, "(")) {
+        Node *inner = read_expression(parser, LEVEL_AND);
+        parser_expect(parser, ")");
+        return inner;
+    }
+    if (token->kind != TOKEN_NAME && token->kind != TOKEN_NUMBER)
+        parser_fail_expecting(parser, "a number, a name or `(`");
+    Node *node = node_new(parser, token->kind == TOKEN_NAME ? NODE_NAME : NODE_NUMBER, parser_next(parser));
+    const char *closer = node->kind != NODE_NAME      ? NULL
+                         : parser_accept(parser, "[") ? "]"
+                         : parser_accept(parser, "(") ? ")"
+                                                      : NULL;
+    if (!closer)
+        return node;
+    node->kind = *closer == ']' ? NODE_SUBSCRIPT : NODE_CALL;
+    if (!token_is(parser_peek(parser, 0), closer)) {
+        do
+            add_operand(parser, node, read_expression(parser, LEVEL_AND));
+        while (parser_accept(parser, ","));
+    }
+    parser_expect(parser, closer);
+    if (token_is(parser_peek(parser, 0), "["))
+        parser_fail(parser, parser_peek(parser, 0), "indices share one pair of brackets, as in %s[i, j]",
+                    token->spelling);
+    return node;
+}
+
+// unary = "-" unary | primary
+static Node *read_unary(Parser *parser) {
+    if (++parser->nesting > MAX_NESTING + MAX_EXPRESSION_HEIGHT)
+        parser_fail(parser, parser_peek(parser, 0), "this expression is nested too deeply");
+    Node *node;
+    if (token_is(parser_peek(parser, 0), "-")) {
+        node = node_new(parser, NODE_NEGATE, parser_next(parser));
+        add_operand(parser, node, read_unary(parser));
+    } else {
+        node = read_primary(parser);
+    }
+    parser->nesting--;
+    if (token_is(parser_peek(parser, 0), "**"))
+        parser_fail(parser, parser_peek(parser, 0),
+                    "there is no power operator; multiply, or use exp and log");
+    if (token_is(parser_peek(parser, 0), "or"))
+        parser_fail(parser, parser_peek(parser, 0),
+                    "conditions are joined only by `and`; write the opposite test with an `else`");
+    return node;
+}
+
+// expression = unary, joined from the left by the operators of this level and tighter ones
+static Node *read_expression(Parser *parser, int level) {
+    if (level == LEVEL_UNARY)
+        return read_unary(parser);
+    Node *left = read_expression(parser, level + 1);
+    const Node *compared = NULL;
+    while (binary_level(parser_peek(parser, 0)) == level) {
+        Node *node = node_new(parser, NODE_BINARY, parser_next(parser));
+        const Node *right = read_expression(parser, level + 1);
+        add_operand(parser, node, compared ? compared : left);
+        add_operand(parser, node, right);
+        if (compared) { // a <= b < c is a <= b and b < c
+            Token both = {.kind = TOKEN_NAME, .start = node->token->start, .spelling = name_of("and")};
+            Node *chain = node_new(parser, NODE_BINARY, CLONE(parser->arena, Token, &both));
+            add_operand(parser, chain, left);
+            add_operand(parser, chain, node);
+            node = chain;
+        }
+        compared = level == LEVEL_COMPARISON ? right : NULL;
+        left = node;
+    }
+    return left;
+}
+
+static const Visible *find_visible(const Parser *parser, Name written) {
+    for (int i = parser->visible.count - 1; i >= 0; i--)
+        if (parser->visible.items[i].written == written)
+            return &parser->visible.items[i];
+    return NULL;
+}
+
+static void fail_unknown(Parser *parser, const Token *token, bool may_be_size) {
+    Names candidates = {0};
+    for (int i = 0; i < parser->visible.count; i++)
+        PUSH(parser->arena, candidates, parser->visible.items[i].written);
+    const char *name = token->spelling, *closest = closest_spelling(name, candidates.items, candidates.count);
+    if (names_contain(parser->taken, name))
+        parser_fail(parser, token, "`%s` is not in scope here", name);
+    else if (may_be_size && !(closest && name[1]))
+        parser_fail(parser, token,
+                    "`%s` is not a loop here, and no size of that name was given; if it is a size, give it "
+                    "as {%s=64}",
+                    name, name);
+    else if (closest)
+        parser_fail(parser, token, "unknown name `%s`; did you mean `%s`?", name, closest);
+    else
+        parser_fail(parser, token, "unknown name `%s`", name);
+}
+
+// The number given for a size.
+static Literal size_value(Parser *parser, const Token *token) {
+    const Datum *size = datum_field(parser->source.sizes, token->spelling);
+    names_add(parser->arena, &parser->sizes_used, token->spelling);
+    if (size->kind == DATUM_INTEGER)
+        return (Literal){.is_integer = true, .integer = size->integer};
+    if (size->kind == DATUM_REAL && size->real == floor(size->real) &&
+        fabs(size->real) <= (double)MAX_INDEX_CONSTANT)
+        return (Literal){.is_integer = true, .integer = (int64_t)size->real};
+    if (size->kind == DATUM_NIL)
+        fail_unknown(parser, token, true);
+    else
+        parser_fail(parser, token, "the size `%s` must be given as a whole number", token->spelling);
+    return (Literal){.is_integer = true, .integer = 1};
+}
+
+static const Index *to_index(Parser *parser, const Node *node);
+
+static const Index *leaf_to_index(Parser *parser, const Node *node) {
+    const Visible *visible = node->kind == NODE_NAME ? find_visible(parser, node->token->spelling) : NULL;
+    if (visible && !visible->buffer)
+        return index_variable(parser->arena, visible->unique);
+    if (visible || node->kind == NODE_SUBSCRIPT)
+        parser_fail(parser, node->token,
+                    "indices, bounds and `if` conditions cannot depend on data such as `%s`; select(test, a, "
+                    "b) chooses by value",
+                    node->token->spelling);
+    Literal literal = node->kind == NODE_NUMBER ? node->token->literal : size_value(parser, node->token);
+    if (!literal.is_integer)
+        parser_fail(parser, node->token, "an index must be a whole number");
+    if (literal.integer > MAX_INDEX_CONSTANT || literal.integer < -MAX_INDEX_CONSTANT)
+        parser_fail(parser, node->token, "this is too large for an index or a size; the limit is 2^40");
+    return index_constant(parser->arena, parser->failed ? 1 : literal.integer);
+}
+
+static const Index *binary_to_index(Parser *parser, const Node *node) {
+    Arena *arena = parser->arena;
+    const Token *token = node->token;
+    const Index *a = to_index(parser, node->operands.items[0]),
+                *b = to_index(parser, node->operands.items[1]);
+    if (binary_level(token) == LEVEL_SUM)
+        return index_add_scaled(arena, a, token_is(token, "+") ? 1 : -1, b);
+    if (token_is(token, "*") && (!a->count || !b->count))
+        return a->count ? index_scale(arena, a, b->constant) : index_scale(arena, b, a->constant);
+    bool divides = token_is(token, "//") || token_is(token, "%");
+    if (divides && !b->count && b->constant > 0)
+        return (token_is(token, "%") ? index_remainder : index_quotient)(arena, a, b->constant);
+    if (divides)
+        parser_fail(parser, token, "`%s` needs a positive constant on its right", token->spelling);
+    else if (token_is(token, "*"))
+        parser_fail(parser, token, "an index must be affine: one side of `*` must be a constant");
+    else if (token_is(token, "/"))
+        parser_fail(parser, token, "indices divide with `//`, which rounds down");
+    else
+        parser_fail(parser, token, "a condition cannot stand here; an index or a size is expected");
+    return a;
+}
+
+static const Index *call_to_index(Parser *parser, const Node *node) {
+    bool is_min = token_is(node->token, "min");
+    if ((!is_min && !token_is(node->token, "max")) || node->operands.count < 2) {
+        parser_fail(parser, node->token, "the only functions of indices are min(a, b) and max(a, b)");
+        return index_constant(parser->arena, 1);
+    }
+    if (node->operands.count > MAX_RANK)
+        parser_fail(parser, node->token, "`%s` takes at most %d indices", node->token->spelling, MAX_RANK);
+    const Index *result = to_index(parser, node->operands.items[0]);
+    for (int i = 1; i < node->operands.count && !parser->failed; i++)
+        result = (is_min ? index_min : index_max)(parser->arena, result,
+                                                  to_index(parser, node->operands.items[i]));
+    return result;
+}
+
+static const Index *to_index(Parser *parser, const Node *node) {
+    const Index *index;
+    if (node->kind == NODE_NEGATE)
+        index = index_scale(parser->arena, to_index(parser, node->operands.items[0]), -1);
+    else
+        index = (node->kind == NODE_BINARY ? binary_to_index
+                 : node->kind == NODE_CALL ? call_to_index
+                                           : leaf_to_index)(parser, node);
+    int64_t largest = integer_abs(index->constant);
+    for (int i = 0; i < index->count; i++)
+        largest = integer_max(largest, integer_abs(index->terms[i].coefficient));
+    if (largest > MAX_INDEX_CONSTANT)
+        parser_fail(parser, node->token, "this is too large for an index or a size; the limit is 2^40");
+    return index;
+}
+
+static void to_conditions(Parser *parser, const Node *node, Conditions *conditions) {
+    Arena *arena = parser->arena;
+    const Token *token = node->token;
+    int level = node->kind == NODE_BINARY ? binary_level(token) : -1;
+    if (level == LEVEL_AND) {
+        to_conditions(parser, node->operands.items[0], conditions);
+        to_conditions(parser, node->operands.items[1], conditions);
+        return;
+    }
+    if (level != LEVEL_COMPARISON) {
+        parser_fail(parser, token, "expected a comparison, such as `i < 10`");
+        return;
+    }
+    bool reversed = token->spelling[0] == '>';
+    const Index *a = to_index(parser, node->operands.items[reversed]),
+                *b = to_index(parser, node->operands.items[!reversed]);
+    if (token_is(token, "==") || token_is(token, "!="))
+        conditions_add(arena, conditions,
+                       condition_new(arena, index_subtract(arena, a, b),
+                                     token_is(token, "==") ? RELATION_ZERO : RELATION_NON_ZERO));
+    else
+        conditions_add(arena, conditions,
+                       (token->spelling[1] ? condition_at_most : condition_less)(arena, a, b));
+}
+
+// Whether a tree is made only of what indices are made of.
+static bool is_affine(const Parser *parser, const Node *node) {
+    const Visible *visible = node->kind == NODE_NAME ? find_visible(parser, node->token->spelling) : NULL;
+    if (node->kind == NODE_SUBSCRIPT || (visible && visible->buffer) ||
+        (node->kind == NODE_NAME && !is_valid_name(node->token->spelling)))
+        return false;
+    if (node->kind == NODE_NUMBER)
+        return node->token->literal.is_integer;
+    if (node->kind == NODE_CALL && !token_is(node->token, "min") && !token_is(node->token, "max"))
+        return false;
+    for (int i = 0; i < node->operands.count; i++)
+        if (!is_affine(parser, node->operands.items[i]))
+            return false;
+    return true;
+}
+
+static const Buffer *to_access(Parser *parser, const Node *node, Access *access) {
+    const Token *token = node->token;
+    const Visible *visible = find_visible(parser, token->spelling);
+    if (!visible)
+        fail_unknown(parser, token, false);
+    else if (!visible->buffer)
+        parser_fail(parser, token, "`%s` is a loop, not a buffer", token->spelling);
+    else if (visible->buffer->rank != node->operands.count)
+        parser_fail(parser, token, "`%s` has %d dimension%s, but %d %s given", token->spelling,
+                    visible->buffer->rank, visible->buffer->rank == 1 ? "" : "s", node->operands.count,
+                    node->operands.count == 1 ? "index is" : "indices are");
+    if (!visible || parser->failed)
+        return NULL;
+    const Index **indices = NEW_ARRAY(parser->arena, const Index *, node->operands.count);
+    for (int i = 0; i < node->operands.count; i++)
+        indices[i] = to_index(parser, node->operands.items[i]);
+    *access = (Access){visible->unique, node->operands.count, indices};
+    return visible->buffer;
+}
+
+// What in an expression makes sense only in floating point, found while converting it.
+typedef struct Needs {
+    const Token *floating;
+} Needs;
+
+static const Value *to_value(Parser *parser, const Node *node, Needs *needs);
+
+// Converts a whole expression: one that has its own destination type.
+static const Value *to_typed_value(Parser *parser, const Node *node, Type destination) {
+    Needs needs = {0};
+    const Value *value = to_value(parser, node, &needs);
+    Type type = value_type(parser->program, value, destination);
+    if (needs.floating && !type_is_float(type))
+        parser_fail(
+            parser, needs.floating,
+            "this needs floating point, but the expression is computed in %s; cast an operand, as in f32(x)",
+            type_name(type));
+    return value;
+}
+
+static Operator find_operator(const Token *token) {
+    for (Operator operation = OPERATOR_ADD; operation < OPERATOR_COUNT; operation++)
+        if (token_is(token, operator_name(operation)))
+            return operation;
+    return OPERATOR_NONE;
+}
+
+static const Value *call_to_value(Parser *parser, const Node *node, Needs *needs) {
+    Arena *arena = parser->arena;
+    const Token *token = node->token;
+    const Node *const *operands = node->operands.items;
+    Type type = TYPE_F32;
+    bool is_cast = type_from_name(token->spelling, &type) || token_is(token, "tf32");
+    Operator operation = find_operator(token);
+    int arity = operation ? operator_arity(operation) : 1;
+    const Visible *visible = find_visible(parser, token->spelling);
+    if (!is_cast && !operation && !token_is(token, "index"))
+        parser_fail(parser, token,
+                    visible && visible->buffer
+                        ? "`%s` is a buffer, indexed with square brackets"
+                        : "unknown function `%s`; there are min, max, abs, exp, log, sqrt, rsqrt, tanh, "
+                          "floor, select, index, and casts such as f32",
+                    token->spelling);
+    else if (node->operands.count != arity)
+        parser_fail(parser, token, "`%s` takes %d argument%s", token->spelling, arity, arity == 1 ? "" : "s");
+    if (parser->failed || node->operands.count != arity)
+        return value_integer(arena, 0);
+    if (is_cast) {
+        const Value *operand = to_typed_value(parser, operands[0], type);
+        return token_is(token, "tf32") ? value_tf32(arena, operand) : value_cast(arena, type, operand);
+    }
+    if (!operation)
+        return value_index(arena, to_index(parser, operands[0]));
+    if (operation >= OPERATOR_EXP && operation <= OPERATOR_TANH)
+        needs->floating = token;
+    bool guarded = operation == OPERATOR_SELECT && is_affine(parser, operands[0]);
+    const Value *values[3] = {0};
+    for (int i = guarded; i < arity; i++)
+        values[i] = to_value(parser, operands[i], needs);
+    if (!guarded)
+        return value_operation(arena, operation, values[0], values[1], values[2]);
+    Conditions conditions = {0};
+    to_conditions(parser, operands[0], &conditions);
+    return value_guarded(arena, conditions, values[1], values[2]);
+}
+
+static const Value *leaf_to_value(Parser *parser, const Node *node, Needs *needs) {
+    Arena *arena = parser->arena;
+    const Token *token = node->token;
+    const Visible *visible = find_visible(parser, token->spelling);
+    Access access;
+    if (node->kind == NODE_SUBSCRIPT || (visible && visible->buffer))
+        return to_access(parser, node, &access) ? value_load(arena, access) : value_integer(arena, 0);
+    if (visible)
+        return value_index(arena, index_variable(arena, visible->unique));
+    Literal literal = token->literal;
+    if (token_is(token, "inf") || token_is(token, "nan"))
+        literal = (Literal){.real = token_is(token, "inf") ? INFINITY : NAN};
+    else if (node->kind == NODE_NAME)
+        literal = size_value(parser, token);
+    if (!literal.is_integer && (!isfinite(literal.real) || literal.real != floor(literal.real)))
+        needs->floating = token;
+    return value_literal(arena, literal);
+}
+
+static const Value *to_value(Parser *parser, const Node *node, Needs *needs) {
+    if (node->kind == NODE_CALL)
+        return call_to_value(parser, node, needs);
+    if (node->kind != NODE_NEGATE && node->kind != NODE_BINARY)
+        return leaf_to_value(parser, node, needs);
+    Operator operation = node->kind == NODE_NEGATE ? OPERATOR_NEGATE : find_operator(node->token);
+    if (!operation && is_affine(parser, node))
+        return value_index(parser->arena, to_index(parser, node));
+    if (!operation) {
+        parser_fail(parser, node->token, "`%s` works on indices, not on data; on integer data, `/` truncates",
+                    node->token->spelling);
+        return value_integer(parser->arena, 0);
+    }
+    const Value *a = to_value(parser, node->operands.items[0], needs);
+    const Value *b = node->kind == NODE_BINARY ? to_value(parser, node->operands.items[1], needs) : NULL;
+    return value_operation(parser->arena, operation, a, b, NULL);
+}
+
+const Index *parse_index(Parser *parser) {
+    return to_index(parser, read_expression(parser, LEVEL_SUM));
+}
+
+int64_t parse_constant(Parser *parser, const char *what, int64_t least) {
+    const Token *token = parser_peek(parser, 0);
+    const Index *index = parse_index(parser);
+    if (index->count)
+        parser_fail(parser, token, "%s must be a constant", what);
+    else if (index->constant < least)
+        parser_fail(parser, token, "%s must be at least %" PRId64 ", and is %" PRId64, what, least,
+                    index->constant);
+    return parser->failed ? least : index->constant;
+}
+
+Conditions parse_conditions(Parser *parser) {
+    Conditions conditions = {0};
+    to_conditions(parser, read_expression(parser, LEVEL_AND), &conditions);
+    return conditions;
+}
+
+Literal parse_literal(Parser *parser, Type type) {
+    const Token *token = parser_peek(parser, 0);
+    const Value *value = to_typed_value(parser, read_unary(parser), type);
+    if (value->kind == VALUE_LITERAL)
+        return value->literal;
+    parser_fail(parser, token, "expected a number");
+    return (Literal){0};
+}
+
+const Value *parse_value(Parser *parser, Type destination) {
+    return to_typed_value(parser, read_expression(parser, LEVEL_AND), destination);
+}
+
+const Buffer *parse_target(Parser *parser, Access *target) {
+    const Node *node = read_primary(parser);
+    if (node->kind == NODE_NAME || node->kind == NODE_SUBSCRIPT)
+        return to_access(parser, node, target);
+    parser_fail(parser, node->token, "expected an element to assign to, such as C[i, j]");
+    return NULL;
+}

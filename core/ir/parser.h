@@ -1,0 +1,54 @@
+// What the two halves of the parser share: statements are in parse.c and expressions in parse_expression.c.
+// After the first error every token looks like the end, so the parser unwinds without checking each call;
+// results are then well-formed but meaningless.
+#pragma once
+
+#include "core/ir/lexer.h"
+
+// A name in scope, as written and as the program will know it.
+typedef struct Visible {
+    Name written, unique;
+    const Buffer *buffer; // NULL for a loop
+} Visible;
+
+typedef struct Parser {
+    Arena *arena;
+    Source source;
+    Error *error;
+    bool failed;
+    Tokens tokens;
+    int position;
+    int nesting;
+    int statement_count;
+    LIST(Visible) visible;
+    Names taken, sizes_used;
+    Program *program; // its buffers are those declared so far
+} Parser;
+
+// Records an error at a token, unless there is one already.
+void parser_fail(Parser *parser, const Token *token, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+// The token `ahead` places on; and the next token, consumed.
+const Token *parser_peek(const Parser *parser, int ahead);
+const Token *parser_next(Parser *parser);
+
+// Whether a token is this name or symbol.
+bool token_is(const Token *token, const char *spelling);
+
+// Consumes the next token if it is this name or symbol; or fails if it is not.
+bool parser_accept(Parser *parser, const char *spelling);
+void parser_expect(Parser *parser, const char *spelling);
+
+// Fails with "expected WHAT, found ..." at the next token.
+void parser_fail_expecting(Parser *parser, const char *what);
+
+// Each reads one expression and checks it for its use.
+const Index *parse_index(Parser *parser);
+int64_t parse_constant(Parser *parser, const char *what, int64_t least);
+Conditions parse_conditions(Parser *parser);
+Literal parse_literal(Parser *parser, Type type);
+const Value *parse_value(Parser *parser, Type destination);
+
+// Reads an element to assign to. Returns its buffer, or NULL on failure.
+const Buffer *parse_target(Parser *parser, Access *target);

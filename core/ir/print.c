@@ -1,0 +1,348 @@
+#include "core/ir/print.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/base/text.h"
+
+// Bound loops share a line while it stays this short.
+enum { NEST_LINE_WIDTH = 78 };
+
+// The position of the innermost loop that a term uses.
+static int term_depth(Term term, Names loops) {
+    for (int i = loops.count - 1; i >= 0; i--)
+        if (term_uses_any(term, (Names){.items = &loops.items[i], .count = 1}))
+            return i;
+    return -1;
+}
+
+// Added terms come before subtracted ones, heavy before light, and outer loops before inner.
+static bool reads_before(Term a, Term b, Names loops) {
+    if ((a.coefficient < 0) != (b.coefficient < 0))
+        return a.coefficient > 0;
+    if (a.coefficient != b.coefficient)
+        return integer_abs(a.coefficient) > integer_abs(b.coefficient);
+    return term_depth(a, loops) < term_depth(b, loops);
+}
+
+Term *index_terms_in_reading_order(Arena *arena, const Index *index, Names loops) {
+    Term *terms = NEW_ARRAY(arena, Term, index->count);
+    for (int i = 0; i < index->count; i++) {
+        int place = i;
+        for (; place > 0 && reads_before(index->terms[i], terms[place - 1], loops); place--)
+            terms[place] = terms[place - 1];
+        terms[place] = index->terms[i];
+    }
+    return terms;
+}
+
+static const char *atom_text(Arena *arena, Term term, Names loops) {
+    if (term.kind == TERM_VARIABLE)
+        return term.variable;
+    const Index *operand = term.operand;
+    const char *inner = index_text(arena, operand, loops);
+    if (term_is_extremum(term))
+        return arena_format(arena, "%s(%s, %s)", term.kind == TERM_MIN ? "min" : "max", inner,
+                            index_text(arena, term.other, loops));
+    bool bare = operand->count == 1 && !operand->constant && operand->terms[0].coefficient == 1;
+    return arena_format(arena, bare ? "%s %s %" PRId64 : "(%s) %s %" PRId64, inner,
+                        term.kind == TERM_QUOTIENT ? "//" : "%", term.divisor);
+}
+
+const char *index_text(Arena *arena, const Index *index, Names loops) {
+    Text text = {.arena = arena};
+    Term *terms = index_terms_in_reading_order(arena, index, loops);
+    bool constant_first = !index->count || (terms[0].coefficient < 0 && index->constant > 0);
+    if (constant_first)
+        text_format(&text, "%" PRId64, index->constant);
+    for (int i = 0; i < index->count; i++) {
+        int64_t weight = integer_abs(terms[i].coefficient);
+        bool negative = terms[i].coefficient < 0, first = !text.length;
+        bool divides = terms[i].kind == TERM_QUOTIENT || terms[i].kind == TERM_REMAINDER;
+        text_append(&text, first ? (negative ? "-" : "") : (negative ? " - " : " + "));
+        if (weight != 1)
+            text_format(&text, "%" PRId64 " * ", weight);
+        text_format(&text, divides && (weight != 1 || (first && negative)) ? "(%s)" : "%s",
+                    atom_text(arena, terms[i], loops));
+    }
+    if (!constant_first && index->constant)
+        text_format(&text, " %c %" PRId64, index->constant < 0 ? '-' : '+', integer_abs(index->constant));
+    return text_string(&text);
+}
+
+Comparison condition_as_comparison(Arena *arena, Condition condition) {
+    const Index *added = index_constant(arena, 0), *subtracted = added;
+    for (int i = 0; i < condition.index->count; i++) {
+        Term term = condition.index->terms[i];
+        if (term.coefficient > 0)
+            added = index_add(arena, added, index_of_term(arena, term));
+        else
+            subtracted = index_subtract(arena, subtracted, index_of_term(arena, term));
+    }
+    int64_t constant = condition.index->constant;
+    if (condition.relation != RELATION_NON_NEGATIVE)
+        return (Comparison){added, index_offset(arena, subtracted, -constant),
+                            condition.relation == RELATION_ZERO ? "==" : "!="};
+    if (!subtracted->count)
+        return (Comparison){added, index_constant(arena, -constant), ">="};
+    if (added->count && constant == 0)
+        return (Comparison){subtracted, added, "<="};
+    return (Comparison){subtracted, index_offset(arena, added, constant + 1), "<"};
+}
+
+const char *conditions_text(Arena *arena, Conditions conditions, Names loops) {
+    Text text = {.arena = arena};
+    for (int i = 0; i < conditions.count; i++) {
+        Comparison comparison = condition_as_comparison(arena, conditions.items[i]);
+        text_format(&text, "%s%s %s %s", i ? " and " : "", index_text(arena, comparison.left, loops),
+                    comparison.symbol, index_text(arena, comparison.right, loops));
+    }
+    return conditions.count ? text_string(&text) : "0 == 0";
+}
+
+const char *access_text(Arena *arena, Access access, Names loops) {
+    Text text = {.arena = arena};
+    text_append(&text, access.buffer);
+    for (int i = 0; i < access.rank; i++)
+        text_format(&text, "%s%s", i ? ", " : "[", index_text(arena, access.indices[i], loops));
+    text_append(&text, access.rank ? "]" : "");
+    return text_string(&text);
+}
+
+static void print_literal(Text *text, Literal literal) {
+    if (literal.is_integer)
+        text_format(text, "%" PRId64, literal.integer);
+    else if (isnan(literal.real))
+        text_append(text, "nan");
+    else
+        text_append_real(text, literal.real, false);
+}
+
+typedef enum Precedence {
+    PRECEDENCE_AND,
+    PRECEDENCE_COMPARISON,
+    PRECEDENCE_SUM,
+    PRECEDENCE_PRODUCT,
+    PRECEDENCE_SIGN,
+    PRECEDENCE_CALL
+} Precedence;
+
+static Precedence value_precedence(const Value *value) {
+    Operator operation = value->kind == VALUE_OPERATION ? value->operation : OPERATOR_NONE;
+    if (operation == OPERATOR_ADD || operation == OPERATOR_SUBTRACT)
+        return PRECEDENCE_SUM;
+    if (operation == OPERATOR_MULTIPLY || operation == OPERATOR_DIVIDE)
+        return PRECEDENCE_PRODUCT;
+    if (operation >= OPERATOR_LESS && operation <= OPERATOR_UNEQUAL)
+        return PRECEDENCE_COMPARISON;
+    return operation == OPERATOR_AND      ? PRECEDENCE_AND
+           : operation == OPERATOR_NEGATE ? PRECEDENCE_SIGN
+                                          : PRECEDENCE_CALL;
+}
+
+static void print_value(Text *text, const Value *value, Precedence least, Names loops);
+
+static void print_call(Text *text, const Value *value, Names loops) {
+    if (value->kind == VALUE_GUARDED)
+        text_format(text, "select(%s, ", conditions_text(text->arena, value->conditions, loops));
+    else if (value->kind == VALUE_OPERATION)
+        text_format(text, "%s(", operator_name(value->operation));
+    else
+        text_format(text, "%s(", value->kind == VALUE_TF32 ? "tf32" : type_name(value->type));
+    for (int i = 0; i < value->operand_count; i++) {
+        text_append(text, i ? ", " : "");
+        print_value(text, value->operands[i], PRECEDENCE_AND, loops);
+    }
+    text_append(text, ")");
+}
+
+static void print_value(Text *text, const Value *value, Precedence least, Names loops) {
+    Precedence precedence = value_precedence(value);
+    text_append(text, precedence < least ? "(" : "");
+    if (value->kind == VALUE_LITERAL) {
+        print_literal(text, value->literal);
+    } else if (value->kind == VALUE_LOAD) {
+        text_append(text, access_text(text->arena, value->access, loops));
+    } else if (value->kind == VALUE_INDEX) {
+        text_format(text, "index(%s)", index_text(text->arena, value->index, loops));
+    } else if (precedence == PRECEDENCE_CALL) {
+        print_call(text, value, loops);
+    } else if (precedence == PRECEDENCE_SIGN) {
+        text_append(text, "-");
+        print_value(text, value->operands[0], PRECEDENCE_CALL, loops);
+    } else {
+        print_value(text, value->operands[0],
+                    precedence == PRECEDENCE_COMPARISON ? PRECEDENCE_SUM : precedence, loops);
+        text_format(text, " %s ", operator_name(value->operation));
+        print_value(text, value->operands[1], precedence + 1, loops);
+    }
+    text_append(text, precedence < least ? ")" : "");
+}
+
+static void print_buffer(Text *text, const Buffer *buffer) {
+    text_format(text, "%s: %s", buffer->name, type_name(buffer->type));
+    for (int i = 0; i < buffer->rank; i++)
+        text_format(text, "%s%" PRId64 "%s", i ? ", " : "[", buffer->shape[i],
+                    i + 1 == buffer->rank ? "]" : "");
+    for (int64_t i = 0; i < buffer->value_count; i++) {
+        text_append(text, i ? ", " : buffer->value_count > 1 ? " = [" : " = ");
+        print_literal(text, buffer->values[i]);
+    }
+    text_append(text, buffer->value_count > 1 ? "]" : "");
+    Text attributes = {.arena = text->arena};
+    text_append(&attributes, space_name(buffer->space));
+    if (buffer->owners)
+        text_format(&attributes, "(%d)", buffer->owners);
+    if (buffer->slotted)
+        text_join(&attributes, " ", "slotted");
+    if (buffer->padding)
+        text_join(&attributes, " ", arena_format(text->arena, "pad(%" PRId64 ")", buffer->padding));
+    if (buffer->swizzled)
+        text_join(&attributes, " ", "swizzle");
+    if (buffer->reused)
+        text_join(&attributes, " ", "reused");
+    if (attributes.length)
+        text_format(text, " @ %s", text_string(&attributes));
+}
+
+const char *loop_binding_text(const Statement *loop) {
+    return loop->binding == BINDING_INSTRUCTION ? loop->instruction : binding_name(loop->binding);
+}
+
+static const char *loop_text(Arena *arena, const Statement *loop, Names loops) {
+    Text text = {.arena = arena};
+    text_format(&text, "%s in ", loop->name);
+    if (!index_is(loop->lower, 0))
+        text_format(&text, "%s..", index_text(arena, loop->lower, loops));
+    text_append(&text, index_text(arena, loop->upper, loops));
+    text_append(&text, loop->binding || loop->spread ? " @" : "");
+    if (loop->binding)
+        text_format(&text, " %s", loop_binding_text(loop));
+    if (loop->binding == BINDING_UNROLL && loop->unroll_factor)
+        text_format(&text, "(%" PRId64 ")", loop->unroll_factor);
+    text_format(&text, "%s%s", loop->reduce ? " reduce" : "", loop->spread ? " spread" : "");
+    return text_string(&text);
+}
+
+typedef struct Printer {
+    Arena *arena;
+    Listing listing;
+    Names loops;
+} Printer;
+
+static void add_line(Printer *printer, int depth, const char *text, Block statements) {
+    PUSH(printer->arena, printer->listing,
+         (Line){arena_format(printer->arena, "%*s%s", 2 * depth, "", text), depth, statements});
+}
+
+static void print_block(Printer *printer, Block block, int depth);
+
+// The loop that could follow this one on its line.
+static const Statement *line_mate(const Statement *loop) {
+    const Statement *inner = loop->body.count == 1 ? loop->body.items[0] : NULL;
+    if (!inner || inner->kind != STATEMENT_LOOP || !loop->binding || !inner->binding)
+        return NULL;
+    return binding_is_block(loop->binding) == binding_is_block(inner->binding) ? inner : NULL;
+}
+
+static void print_nest(Printer *printer, const Statement *loop, int depth) {
+    Arena *arena = printer->arena;
+    int outer_count = printer->loops.count;
+    Text text = {.arena = arena};
+    Block nest = {0};
+    for (const Statement *next = loop; next; next = line_mate(next)) {
+        const char *header = loop_text(arena, next, printer->loops);
+        if (nest.count && 2 * (size_t)depth + text.length + strlen(header) + 3 > NEST_LINE_WIDTH)
+            break;
+        text_format(&text, "%s%s", nest.count ? ", " : "for ", header);
+        PUSH(arena, nest, next);
+        PUSH(arena, printer->loops, next->name);
+        loop = next;
+    }
+    text_append(&text, ":");
+    add_line(printer, depth, text_string(&text), nest);
+    print_block(printer, loop->body, depth + 1);
+    printer->loops.count = outer_count;
+}
+
+static const char *statement_text(Arena *arena, const Statement *statement, Names loops) {
+    Text text = {.arena = arena};
+    switch (statement->kind) {
+    case STATEMENT_IF:
+        return arena_format(arena, "if %s:", conditions_text(arena, statement->conditions, loops));
+    case STATEMENT_ONCE:
+        return "once:";
+    case STATEMENT_BARRIER:
+        return "barrier";
+    case STATEMENT_COMMIT:
+        return "commit";
+    case STATEMENT_WAIT:
+        return arena_format(arena, "wait %" PRId64, statement->pending_groups);
+    case STATEMENT_BUFFER:
+        text_append(&text, "buffer ");
+        print_buffer(&text, statement->buffer);
+        return text_string(&text);
+    default:
+        text_format(&text, "%s %s= ", access_text(arena, statement->target, loops),
+                    operator_name(statement->update));
+        print_value(&text, statement->value, PRECEDENCE_AND, loops);
+        text_append(&text, statement->asynchronous ? " @ async" : "");
+        return text_string(&text);
+    }
+}
+
+static void print_block(Printer *printer, Block block, int depth) {
+    if (!block.count)
+        add_line(printer, depth, "pass", (Block){0});
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        if (statement->kind == STATEMENT_LOOP) {
+            print_nest(printer, statement, depth);
+            continue;
+        }
+        add_line(printer, depth, statement_text(printer->arena, statement, printer->loops),
+                 block_slice(block, i, i + 1));
+        if (statement->kind == STATEMENT_IF || statement->kind == STATEMENT_ONCE)
+            print_block(printer, statement->body, depth + 1);
+        if (statement->otherwise.count) {
+            add_line(printer, depth, "else:", (Block){0});
+            print_block(printer, statement->otherwise, depth + 1);
+        }
+    }
+}
+
+Listing program_listing(Arena *arena, const Program *program) {
+    Printer printer = {.arena = arena};
+    Text heading = {.arena = arena};
+    text_format(&heading, "kernel %s(", program->name);
+    for (int i = 0; i < program->parameters.count; i++) {
+        const Buffer *parameter = program->parameters.items[i];
+        text_append(&heading, i ? ", " : "");
+        if (parameter->role != ROLE_INPUT)
+            text_format(&heading, "%s ", role_name(parameter->role));
+        print_buffer(&heading, parameter);
+    }
+    text_append(&heading, "):");
+    add_line(&printer, 0, text_string(&heading), (Block){0});
+    print_block(&printer, program->body, 1);
+    return printer.listing;
+}
+
+int listing_line_of(Listing listing, const Statement *statement) {
+    for (int line = 0; line < listing.count; line++)
+        for (int i = 0; i < listing.items[line].statements.count; i++)
+            if (listing.items[line].statements.items[i] == statement)
+                return line + 1;
+    return 0;
+}
+
+const char *program_text(Arena *arena, const Program *program) {
+    Listing listing = program_listing(arena, program);
+    Text text = {.arena = arena};
+    for (int i = 0; i < listing.count; i++) {
+        text_append(&text, listing.items[i].text);
+        text_append(&text, "\n");
+    }
+    return text_string(&text);
+}

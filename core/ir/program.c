@@ -1,0 +1,305 @@
+#include "core/ir/program.h"
+
+const char *role_name(Role role) {
+    static const char *const names[] = {"in", "out", "inout", "const", "temporary"};
+    return names[role];
+}
+
+const char *space_name(Space space) {
+    static const char *const names[SPACE_COUNT] = {"", "global", "shared", "register", "fragment", "local"};
+    return names[space];
+}
+
+const char *binding_name(Binding binding) {
+    static const char *const names[BINDING_COUNT] = {"",         "block.x",  "block.y",  "block.z",
+                                                     "thread.x", "thread.y", "thread.z", "warp",
+                                                     "parallel", "vector",   "unroll",   "instruction"};
+    return names[binding];
+}
+
+const char *operator_name(Operator operation) {
+    static const char *const names[OPERATOR_COUNT] = {
+        "",   "+",   "-", "*",   "/",   "min", "max",  "<",     "<=",   ">",     ">=",    "==",
+        "!=", "and", "-", "abs", "exp", "log", "sqrt", "rsqrt", "tanh", "floor", "select"};
+    return names[operation];
+}
+
+int operator_arity(Operator operation) {
+    return operation == OPERATOR_SELECT ? 3 : operation >= OPERATOR_NEGATE ? 1 : 2;
+}
+
+bool binding_is_block(Binding binding) {
+    return binding >= BINDING_BLOCK_X && binding <= BINDING_BLOCK_Z;
+}
+
+bool binding_is_thread(Binding binding) {
+    return binding >= BINDING_THREAD_X && binding <= BINDING_WARP;
+}
+
+bool binding_is_gpu(Binding binding) {
+    return binding_is_block(binding) || binding_is_thread(binding);
+}
+
+int64_t buffer_elements(const Buffer *buffer) {
+    int64_t elements = 1;
+    for (int i = 0; i < buffer->rank; i++)
+        elements = integer_multiply(elements, buffer->shape[i]);
+    return elements;
+}
+
+int buffer_hidden_rank(const Buffer *buffer) {
+    return buffer->owners + buffer->slotted;
+}
+
+bool buffer_is_output(const Buffer *buffer) {
+    return buffer->role == ROLE_OUT || buffer->role == ROLE_INOUT;
+}
+
+static const Value *value_new(Arena *arena, Value value) {
+    return CLONE(arena, Value, &value);
+}
+
+const Value *value_literal(Arena *arena, Literal literal) {
+    return value_new(arena, (Value){.kind = VALUE_LITERAL, .literal = literal});
+}
+
+const Value *value_integer(Arena *arena, int64_t integer) {
+    return value_literal(arena, (Literal){.is_integer = true, .integer = integer});
+}
+
+const Value *value_load(Arena *arena, Access access) {
+    return value_new(arena, (Value){.kind = VALUE_LOAD, .access = access});
+}
+
+const Value *value_index(Arena *arena, const Index *index) {
+    return value_new(arena, (Value){.kind = VALUE_INDEX, .index = index});
+}
+
+const Value *value_cast(Arena *arena, Type type, const Value *operand) {
+    return value_new(arena,
+                     (Value){.kind = VALUE_CAST, .operand_count = 1, .operands = {operand}, .type = type});
+}
+
+const Value *value_tf32(Arena *arena, const Value *operand) {
+    return value_new(
+        arena, (Value){.kind = VALUE_TF32, .operand_count = 1, .operands = {operand}, .type = TYPE_F32});
+}
+
+const Value *value_operation(Arena *arena, Operator operation, const Value *a, const Value *b,
+                             const Value *c) {
+    // A minus sign before a number is part of the number, as it will be when the text is read back.
+    if (operation == OPERATOR_NEGATE && a->kind == VALUE_LITERAL) {
+        Literal literal = a->literal;
+        if (literal.is_integer)
+            return value_integer(arena, (int64_t)(0 - (uint64_t)literal.integer));
+        return value_literal(arena, (Literal){.real = -literal.real});
+    }
+    return value_new(arena, (Value){.kind = VALUE_OPERATION,
+                                    .operand_count = operator_arity(operation),
+                                    .operands = {a, b, c},
+                                    .operation = operation});
+}
+
+const Value *value_guarded(Arena *arena, Conditions conditions, const Value *chosen, const Value *otherwise) {
+    conditions.capacity = 0;
+    if (!conditions.count)
+        return chosen;
+    return value_new(arena, (Value){.kind = VALUE_GUARDED,
+                                    .operand_count = 2,
+                                    .operands = {chosen, otherwise},
+                                    .conditions = conditions});
+}
+
+static Statement *statement_new(Arena *arena, Statement statement) {
+    statement.body.capacity = statement.otherwise.capacity = 0;
+    return CLONE(arena, Statement, &statement);
+}
+
+Statement *statement_loop(Arena *arena, Name name, const Index *lower, const Index *upper, Block body) {
+    return statement_new(
+        arena,
+        (Statement){.kind = STATEMENT_LOOP, .body = body, .name = name, .lower = lower, .upper = upper});
+}
+
+Statement *statement_counted_loop(Arena *arena, Name name, int64_t extent, Binding binding, Block body) {
+    Statement *loop =
+        statement_loop(arena, name, index_constant(arena, 0), index_constant(arena, extent), body);
+    loop->binding = binding;
+    return loop;
+}
+
+Statement *statement_if(Arena *arena, Conditions conditions, Block body, Block otherwise) {
+    conditions.capacity = 0;
+    return statement_new(
+        arena,
+        (Statement){.kind = STATEMENT_IF, .body = body, .otherwise = otherwise, .conditions = conditions});
+}
+
+Statement *statement_assign(Arena *arena, Access target, Operator update, const Value *value) {
+    return statement_new(
+        arena, (Statement){.kind = STATEMENT_ASSIGN, .target = target, .update = update, .value = value});
+}
+
+Statement *statement_buffer(Arena *arena, const Buffer *buffer) {
+    return statement_new(arena, (Statement){.kind = STATEMENT_BUFFER, .buffer = buffer});
+}
+
+Statement *statement_plain(Arena *arena, StatementKind kind) {
+    return statement_new(arena, (Statement){.kind = kind});
+}
+
+Statement *statement_with_body(Arena *arena, const Statement *statement, Block body) {
+    Statement copy = *statement;
+    copy.body = body;
+    return statement_new(arena, copy);
+}
+
+Block block_of(Arena *arena, const Statement *statement) {
+    return (Block){.items = CLONE(arena, const Statement *, &statement), .count = 1};
+}
+
+Block block_slice(Block block, int start, int end) {
+    return start < end ? (Block){.items = block.items + start, .count = end - start} : (Block){0};
+}
+
+void block_append(Arena *arena, Block *block, Block more) {
+    for (int i = 0; i < more.count; i++)
+        PUSH(arena, *block, more.items[i]);
+}
+
+Block block_guarded(Arena *arena, Conditions conditions, Block body) {
+    if (!conditions.count || !body.count)
+        return body;
+    return block_of(arena, statement_if(arena, conditions, body, (Block){0}));
+}
+
+Program *program_with_body(Arena *arena, const Program *model, Block body) {
+    Program *program = CLONE(arena, Program, model);
+    program->body = block_slice(body, 0, body.count);
+    program->findings = (Findings){0};
+    program->parameters.capacity = 0;
+    program->buffers = program->parameters;
+    Block declarations = block_collect(arena, body, STATEMENT_BUFFER);
+    for (int i = 0; i < declarations.count; i++)
+        PUSH(arena, program->buffers, declarations.items[i]->buffer);
+    return program;
+}
+
+bool access_equal(Access a, Access b) {
+    if (a.buffer != b.buffer || a.rank != b.rank)
+        return false;
+    for (int i = 0; i < a.rank; i++)
+        if (!index_equal(a.indices[i], b.indices[i]))
+            return false;
+    return true;
+}
+
+const Value *value_added_to(const Value *value, Access element) {
+    for (int i = 0; i < 2 && value->kind == VALUE_OPERATION && value->operation == OPERATOR_ADD; i++)
+        if (value->operands[i]->kind == VALUE_LOAD && access_equal(value->operands[i]->access, element))
+            return value->operands[1 - i];
+    return NULL;
+}
+
+const Buffer *program_buffer(const Program *program, Name name) {
+    for (int i = 0; i < program->buffers.count; i++)
+        if (program->buffers.items[i]->name == name)
+            return program->buffers.items[i];
+    return NULL;
+}
+
+static const Statement *find_loop(Block block, Name name) {
+    const Statement *found = NULL;
+    for (int i = 0; i < block.count && !found; i++) {
+        const Statement *statement = block.items[i];
+        if (statement->kind == STATEMENT_LOOP && statement->name == name)
+            return statement;
+        found = find_loop(statement->body, name);
+        found = found ? found : find_loop(statement->otherwise, name);
+    }
+    return found;
+}
+
+const Statement *program_loop(const Program *program, Name name) {
+    return find_loop(program->body, name);
+}
+
+static void collect(Arena *arena, Block block, StatementKind kind, Block *found) {
+    for (int i = 0; i < block.count; i++) {
+        if (block.items[i]->kind == kind)
+            PUSH(arena, *found, block.items[i]);
+        collect(arena, block.items[i]->body, kind, found);
+        collect(arena, block.items[i]->otherwise, kind, found);
+    }
+}
+
+Block block_collect(Arena *arena, Block block, StatementKind kind) {
+    Block found = {0};
+    collect(arena, block, kind, &found);
+    return found;
+}
+
+bool block_binds(Block block, bool (*test)(Binding)) {
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        if ((statement->kind == STATEMENT_LOOP && test(statement->binding)) ||
+            block_binds(statement->body, test) || block_binds(statement->otherwise, test))
+            return true;
+    }
+    return false;
+}
+
+int64_t block_size(Block block) {
+    int64_t size = block.count;
+    for (int i = 0; i < block.count; i++)
+        size += block_size(block.items[i]->body) + block_size(block.items[i]->otherwise);
+    return size;
+}
+
+int64_t loop_extent(const Statement *loop) {
+    const Index *lower = loop->lower, *upper = loop->upper;
+    if (lower->count != upper->count)
+        return -1;
+    for (int i = 0; i < lower->count; i++)
+        if (atom_compare(lower->terms[i], upper->terms[i]) ||
+            lower->terms[i].coefficient != upper->terms[i].coefficient)
+            return -1;
+    return integer_max(0, upper->constant - lower->constant);
+}
+
+// A bit for each type that the value's loads and casts have.
+static unsigned operand_types(const Program *program, const Value *value) {
+    if (value->kind == VALUE_LOAD)
+        return 1U << program_buffer(program, value->access.buffer)->type;
+    if (value->kind == VALUE_CAST || value->kind == VALUE_TF32)
+        return 1U << value->type;
+    unsigned types = 0;
+    for (int i = 0; i < value->operand_count; i++)
+        types |= operand_types(program, value->operands[i]);
+    return types;
+}
+
+Type value_type(const Program *program, const Value *value, Type destination) {
+    unsigned types = operand_types(program, value);
+    for (Type type = 0; type < TYPE_COUNT; type++)
+        if (types & 1U << type)
+            destination = type_join(destination, type);
+    return destination;
+}
+
+Type statement_type(const Program *program, const Statement *assignment) {
+    return value_type(program, assignment->value, program_buffer(program, assignment->target.buffer)->type);
+}
+
+bool statement_is_fused(const Program *program, const Statement *assignment) {
+    const Value *value = assignment->value;
+    return assignment->update == OPERATOR_ADD && value->kind == VALUE_OPERATION &&
+           value->operation == OPERATOR_MULTIPLY && statement_type(program, assignment) >= TYPE_F32;
+}
+
+bool program_has_finding(const Program *program, FindingKind kind) {
+    for (int i = 0; i < program->findings.count; i++)
+        if (program->findings.items[i].kind == kind)
+            return true;
+    return false;
+}

@@ -1,0 +1,59 @@
+// What is known at a point in a program: the loops round it and the conditions that lead to it.
+#pragma once
+
+#include "core/ir/program.h"
+
+// One entry of a chain, innermost first. NULL is the top level.
+typedef struct Scope Scope;
+struct Scope {
+    const Scope *parent;
+    int depth;                  // entries in the chain, this one included
+    const Statement *statement; // the loop, `if` or `once` entered; NULL for an assumption
+    bool in_otherwise;          // it is the `else` of that `if`
+    Name variable;              // of a loop; otherwise NULL
+    Range range;                // holds every value of the variable
+    Conditions conditions;      // all hold; or with `negated`, not all
+    bool negated;
+};
+
+// The scope of a statement's body, or of its `else`.
+const Scope *scope_enter(Arena *arena, const Scope *parent, const Statement *statement);
+const Scope *scope_enter_otherwise(Arena *arena, const Scope *parent, const Statement *statement);
+
+// The scope in which the conditions all hold; or in which not all do.
+const Scope *scope_assume(Arena *arena, const Scope *parent, Conditions conditions);
+const Scope *scope_deny(Arena *arena, const Scope *parent, Conditions conditions);
+
+// The scope of a new variable from 0 up to `extent`.
+const Scope *scope_declare(Arena *arena, const Scope *parent, Name variable, int64_t extent);
+
+// The number of entries.
+int scope_depth(const Scope *scope);
+
+// The entries inside `outer`, which is `scope` or one of its parents, outermost first.
+typedef LIST(const Scope *) Scopes;
+Scopes scope_entries(Arena *arena, const Scope *scope, const Scope *outer);
+
+// The variables inside `outer`, outermost first.
+Names scope_variables(Arena *arena, const Scope *scope, const Scope *outer);
+
+// The entry that declares a variable, or NULL.
+const Scope *scope_find(const Scope *scope, Name variable);
+
+// The innermost entry that is a loop whose binding passes the test, or NULL.
+const Scope *scope_find_binding(const Scope *scope, bool (*test)(Binding));
+
+// The innermost entry that two chains share.
+const Scope *scope_common(const Scope *a, const Scope *b);
+
+// An interval that holds every value of the index, or of a term's atom. Conditions do not narrow it.
+Range index_range(const Index *index, const Scope *scope);
+Range atom_range(Term term, const Scope *scope);
+
+// Where a statement is.
+typedef struct Location {
+    const Scope *scope;
+    Block block; // that holds it; empty when it was not found
+    int position;
+} Location;
+Location program_locate(Arena *arena, const Program *program, const Statement *statement);

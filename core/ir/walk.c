@@ -1,0 +1,368 @@
+#include "core/ir/walk.h"
+
+typedef struct Declared {
+    const Buffer *buffer;
+    const Scope *scope;
+} Declared;
+
+typedef struct Collector {
+    Arena *arena;
+    const Program *program;
+    const Scope *outer;
+    LIST(Declared) declared;
+    Sites sites;
+    int order;
+} Collector;
+
+static void add_site(Collector *collector, Site site) {
+    site.order = collector->order;
+    site.declared = collector->outer;
+    for (int i = collector->declared.count - 1; i >= 0 && !site.buffer; i--) {
+        if (collector->declared.items[i].buffer->name == site.access.buffer) {
+            site.buffer = collector->declared.items[i].buffer;
+            site.declared = collector->declared.items[i].scope;
+        }
+    }
+    if (!site.buffer)
+        site.buffer = program_buffer(collector->program, site.access.buffer);
+    PUSH(collector->arena, collector->sites, CLONE(collector->arena, Site, &site));
+}
+
+// The scope in which one of a value's operands is read.
+static const Scope *operand_scope(Arena *arena, const Value *value, int operand, const Scope *scope) {
+    if (value->kind != VALUE_GUARDED)
+        return scope;
+    return (operand == 0 ? scope_assume : scope_deny)(arena, scope, value->conditions);
+}
+
+static void collect_loads(Collector *collector, const Statement *statement, const Value *value,
+                          const Scope *home, const Scope *scope) {
+    if (value->kind == VALUE_LOAD)
+        add_site(collector, (Site){.statement = statement,
+                                   .load = value,
+                                   .access = value->access,
+                                   .scope = scope,
+                                   .home = home,
+                                   .reads = true});
+    for (int i = 0; i < value->operand_count; i++)
+        collect_loads(collector, statement, value->operands[i], home,
+                      operand_scope(collector->arena, value, i, scope));
+}
+
+static void collect_sites(Collector *collector, Block block, const Scope *scope) {
+    Arena *arena = collector->arena;
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        if (statement->kind == STATEMENT_BUFFER)
+            PUSH(arena, collector->declared, (Declared){statement->buffer, scope});
+        if (statement->kind == STATEMENT_ASSIGN) {
+            collect_loads(collector, statement, statement->value, scope, scope);
+            add_site(collector, (Site){.statement = statement,
+                                       .access = statement->target,
+                                       .scope = scope,
+                                       .home = scope,
+                                       .reads = statement->update != OPERATOR_NONE,
+                                       .writes = true});
+            collector->order++;
+        }
+        if (statement->body.count)
+            collect_sites(collector, statement->body, scope_enter(arena, scope, statement));
+        if (statement->otherwise.count)
+            collect_sites(collector, statement->otherwise, scope_enter_otherwise(arena, scope, statement));
+    }
+}
+
+Sites block_sites(Arena *arena, const Program *program, Block block, const Scope *scope) {
+    Collector collector = {.arena = arena, .program = program, .outer = scope};
+    collect_sites(&collector, block, scope);
+    return collector.sites;
+}
+
+Sites sites_of_buffer(Arena *arena, Sites sites, Name buffer) {
+    Sites chosen = {0};
+    for (int i = 0; i < sites.count; i++)
+        if (sites.items[i]->access.buffer == buffer)
+            PUSH(arena, chosen, sites.items[i]);
+    return chosen;
+}
+
+bool block_contains(Block block, const Statement *statement) {
+    for (int i = 0; i < block.count; i++)
+        if (block.items[i] == statement || block_contains(block.items[i]->body, statement) ||
+            block_contains(block.items[i]->otherwise, statement))
+            return true;
+    return false;
+}
+
+bool value_reads(const Value *value, Name buffer) {
+    for (int i = 0; i < value->operand_count; i++)
+        if (value_reads(value->operands[i], buffer))
+            return true;
+    return value->kind == VALUE_LOAD && value->access.buffer == buffer;
+}
+
+static bool any_statement(Block block, bool (*test)(const Statement *, Name), Name buffer) {
+    for (int i = 0; i < block.count; i++)
+        if (test(block.items[i], buffer))
+            return true;
+    return false;
+}
+
+bool statement_reads(const Statement *statement, Name buffer) {
+    if (statement->kind == STATEMENT_ASSIGN)
+        return value_reads(statement->value, buffer) ||
+               (statement->update && statement->target.buffer == buffer);
+    return any_statement(statement->body, statement_reads, buffer) ||
+           any_statement(statement->otherwise, statement_reads, buffer);
+}
+
+bool statement_writes(const Statement *statement, Name buffer) {
+    if (statement->kind == STATEMENT_ASSIGN)
+        return statement->target.buffer == buffer;
+    return any_statement(statement->body, statement_writes, buffer) ||
+           any_statement(statement->otherwise, statement_writes, buffer);
+}
+
+bool statement_touches(const Statement *statement, Name buffer) {
+    return statement_reads(statement, buffer) || statement_writes(statement, buffer);
+}
+
+bool block_touches(Block block, Name buffer) {
+    return any_statement(block, statement_touches, buffer);
+}
+
+static const Index *rewrite_index(Rewriter *rewriter, const Index *index, const Scope *scope) {
+    return rewriter->index ? rewriter->index(rewriter, index, scope) : index;
+}
+
+static Conditions rewrite_conditions(Rewriter *rewriter, Conditions conditions, const Scope *scope) {
+    Conditions result = {0};
+    for (int i = 0; i < conditions.count; i++) {
+        const Index *index = rewrite_index(rewriter, conditions.items[i].index, scope);
+        conditions_add(rewriter->arena, &result,
+                       condition_new(rewriter->arena, index, conditions.items[i].relation));
+    }
+    result.capacity = 0;
+    return result;
+}
+
+static Access rewrite_access(Rewriter *rewriter, Access access, const Scope *scope) {
+    const Index **indices = NEW_ARRAY(rewriter->arena, const Index *, access.rank);
+    for (int i = 0; i < access.rank; i++)
+        indices[i] = rewrite_index(rewriter, access.indices[i], scope);
+    access.indices = indices;
+    return rewriter->access ? rewriter->access(rewriter, access, scope) : access;
+}
+
+// Scopes cost memory, which a copy made for keeping must not spend; only a caller that passes one gets them.
+typedef struct Walk {
+    Rewriter *rewriter;
+    bool scoped;
+} Walk;
+
+static const Value *walk_value(Walk walk, const Value *value, const Scope *scope) {
+    Rewriter *rewriter = walk.rewriter;
+    Value *rebuilt = CLONE(rewriter->arena, Value, value);
+    for (int i = 0; i < value->operand_count; i++)
+        rebuilt->operands[i] = walk_value(
+            walk, value->operands[i], walk.scoped ? operand_scope(rewriter->arena, value, i, scope) : NULL);
+    if (value->kind == VALUE_LOAD)
+        rebuilt->access = rewrite_access(rewriter, value->access, scope);
+    else if (value->kind == VALUE_INDEX)
+        rebuilt->index = rewrite_index(rewriter, value->index, scope);
+    else if (value->kind == VALUE_GUARDED)
+        rebuilt->conditions = rewrite_conditions(rewriter, value->conditions, scope);
+    return rewriter->value ? rewriter->value(rewriter, rebuilt, value, scope) : rebuilt;
+}
+
+static Block walk_block(Walk walk, Block block, const Scope *scope) {
+    Rewriter *rewriter = walk.rewriter;
+    Arena *arena = rewriter->arena;
+    Block result = {.items = NEW_ARRAY(arena, const Statement *, block.count), .capacity = block.count};
+    for (int i = 0; i < block.count; i++) {
+        const Statement *original = block.items[i];
+        Statement *rebuilt = CLONE(arena, Statement, original);
+        if (original->kind == STATEMENT_LOOP) {
+            rebuilt->lower = rewrite_index(rewriter, original->lower, scope);
+            rebuilt->upper = rewrite_index(rewriter, original->upper, scope);
+        } else if (original->kind == STATEMENT_IF) {
+            rebuilt->conditions = rewrite_conditions(rewriter, original->conditions, scope);
+        } else if (original->kind == STATEMENT_ASSIGN) {
+            rebuilt->value = walk_value(walk, original->value, scope);
+            rebuilt->target = rewrite_access(rewriter, original->target, scope);
+        }
+        if (original->body.count)
+            rebuilt->body =
+                walk_block(walk, original->body, walk.scoped ? scope_enter(arena, scope, original) : NULL);
+        if (original->otherwise.count)
+            rebuilt->otherwise =
+                walk_block(walk, original->otherwise,
+                           walk.scoped ? scope_enter_otherwise(arena, scope, original) : NULL);
+        if (rewriter->statement)
+            block_append(arena, &result, rewriter->statement(rewriter, rebuilt, original, scope));
+        else
+            PUSH(arena, result, rebuilt);
+    }
+    return block_slice(result, 0, result.count);
+}
+
+Block rewrite_block(Rewriter *rewriter, Block block, const Scope *scope) {
+    return walk_block((Walk){rewriter, true}, block, scope);
+}
+
+const Value *rewrite_value(Rewriter *rewriter, const Value *value, const Scope *scope) {
+    return walk_value((Walk){rewriter, true}, value, scope);
+}
+
+static const Index *substitute_hook(Rewriter *rewriter, const Index *index, const Scope *scope) {
+    (void)scope;
+    return index_substitute(rewriter->arena, index, *(Substitution *)rewriter->user);
+}
+
+Block block_substitute(Arena *arena, Block block, Substitution substitution) {
+    return walk_block((Walk){&(Rewriter){arena, &substitution, .index = substitute_hook}, false}, block,
+                      NULL);
+}
+
+Block block_replace_variable(Arena *arena, Block block, Name variable, const Index *value) {
+    return block_substitute(arena, block,
+                            (Substitution){.items = &(Replacement){variable, value}, .count = 1});
+}
+
+const Value *value_substitute(Arena *arena, const Value *value, Substitution substitution) {
+    return walk_value((Walk){&(Rewriter){arena, &substitution, .index = substitute_hook}, false}, value,
+                      NULL);
+}
+
+Access access_substitute(Arena *arena, Access access, Substitution substitution) {
+    return rewrite_access(&(Rewriter){arena, &substitution, .index = substitute_hook}, access, NULL);
+}
+
+typedef struct Renaming {
+    Substitution variables; // first, so that substitute_hook can read it
+    Names from, to;
+} Renaming;
+
+static Name renamed(const Rewriter *rewriter, Name name) {
+    const Renaming *renaming = rewriter->user;
+    int position = names_find(renaming->from, name);
+    return position < 0 ? name : renaming->to.items[position];
+}
+
+static Access rename_access(Rewriter *rewriter, Access access, const Scope *scope) {
+    (void)scope;
+    access.buffer = renamed(rewriter, access.buffer);
+    return access;
+}
+
+static Block rename_statement(Rewriter *rewriter, Statement *rebuilt, const Statement *original,
+                              const Scope *scope) {
+    (void)scope;
+    if (original->kind == STATEMENT_LOOP)
+        rebuilt->name = renamed(rewriter, original->name);
+    if (original->kind == STATEMENT_BUFFER) {
+        Buffer *buffer = CLONE(rewriter->arena, Buffer, original->buffer);
+        buffer->name = renamed(rewriter, buffer->name);
+        rebuilt->buffer = buffer;
+    }
+    return block_of(rewriter->arena, rebuilt);
+}
+
+Block block_rename(Arena *arena, Block block, Names from, Names to) {
+    Renaming renaming = {.from = from, .to = to};
+    for (int i = 0; i < from.count; i++)
+        PUSH(arena, renaming.variables, (Replacement){from.items[i], index_variable(arena, to.items[i])});
+    Rewriter rewriter = {arena, &renaming, .index = substitute_hook, .access = rename_access,
+                         .statement = rename_statement};
+    return walk_block((Walk){&rewriter, false}, block, NULL);
+}
+
+static bool splice(Arena *arena, Block *block, const Statement *first, int count, Block replacement) {
+    for (int i = 0; i < block->count; i++) {
+        Statement changed = *block->items[i];
+        if (block->items[i] != first) {
+            if (!splice(arena, &changed.body, first, count, replacement) &&
+                !splice(arena, &changed.otherwise, first, count, replacement))
+                continue;
+            replacement = block_of(arena, CLONE(arena, Statement, &changed));
+            count = 1;
+        }
+        Block result = block_slice(*block, 0, i);
+        block_append(arena, &result, replacement);
+        block_append(arena, &result, block_slice(*block, i + count, block->count));
+        *block = block_slice(result, 0, result.count);
+        return true;
+    }
+    return false;
+}
+
+Block block_splice(Arena *arena, Block block, const Statement *first, int count, Block replacement) {
+    splice(arena, &block, first, count, replacement);
+    return block;
+}
+
+Program *program_replace(Arena *arena, const Program *program, const Statement *statement,
+                         Block replacement) {
+    return program_with_body(arena, program, block_splice(arena, program->body, statement, 1, replacement));
+}
+
+const Statement *program_declaration(Arena *arena, const Program *program, Name buffer) {
+    Block declarations = block_collect(arena, program->body, STATEMENT_BUFFER);
+    for (int i = 0; i < declarations.count; i++)
+        if (declarations.items[i]->buffer->name == buffer)
+            return declarations.items[i];
+    return NULL;
+}
+
+static void collect_names(Arena *arena, Block block, Names *names) {
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        if (statement->kind == STATEMENT_LOOP || statement->kind == STATEMENT_BUFFER)
+            PUSH(arena, *names,
+                 statement->kind == STATEMENT_LOOP ? statement->name : statement->buffer->name);
+        collect_names(arena, statement->body, names);
+        collect_names(arena, statement->otherwise, names);
+    }
+}
+
+Names block_names(Arena *arena, Block block) {
+    Names names = {0};
+    collect_names(arena, block, &names);
+    return names;
+}
+
+static const Buffer *buffer_copy(Arena *arena, const Buffer *buffer) {
+    Buffer *copy = CLONE(arena, Buffer, buffer);
+    size_t bytes = (size_t)buffer->value_count * sizeof(Literal);
+    copy->values = bytes ? arena_copy(arena, buffer->values, bytes, bytes) : NULL;
+    return copy;
+}
+
+static const Index *copy_index_hook(Rewriter *rewriter, const Index *index, const Scope *scope) {
+    (void)scope;
+    return index_copy(rewriter->arena, index);
+}
+
+static Block copy_statement_hook(Rewriter *rewriter, Statement *rebuilt, const Statement *original,
+                                 const Scope *scope) {
+    (void)scope;
+    if (original->kind == STATEMENT_BUFFER)
+        rebuilt->buffer = buffer_copy(rewriter->arena, original->buffer);
+    return block_of(rewriter->arena, rebuilt);
+}
+
+Program *program_copy(Arena *arena, const Program *program) {
+    Program model = *program;
+    model.parameters = (Buffers){0};
+    for (int i = 0; i < program->parameters.count; i++)
+        PUSH(arena, model.parameters, buffer_copy(arena, program->parameters.items[i]));
+    Rewriter rewriter = {arena, .index = copy_index_hook, .statement = copy_statement_hook};
+    Program *copy =
+        program_with_body(arena, &model, walk_block((Walk){&rewriter, false}, program->body, NULL));
+    for (int i = 0; i < program->findings.count; i++) {
+        Finding finding = program->findings.items[i];
+        finding.message = arena_string(arena, finding.message);
+        PUSH(arena, copy->findings, finding);
+    }
+    return copy;
+}

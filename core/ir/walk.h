@@ -1,0 +1,74 @@
+// Visiting and rebuilding the IR.
+#pragma once
+
+#include "core/ir/scope.h"
+
+// One access, in its place. An update such as `X[i] += v` is one site that both reads and writes.
+typedef struct Site {
+    const Statement *statement;
+    const Value *load; // NULL for the statement's target
+    Access access;
+    const Buffer *buffer;
+    const Scope *scope; // with the conditions of any `select` round the load
+    const Scope *home;  // the scope of the statement itself
+    const Scope
+        *declared; // where the buffer is declared, if that is in the block walked; else that block's scope
+    bool reads, writes;
+    int order; // of the statement in the block walked; a statement's loads are listed before its target
+} Site;
+typedef LIST(const Site *) Sites;
+
+// Every access in a block whose scope is `scope`, in program order.
+Sites block_sites(Arena *arena, const Program *program, Block block, const Scope *scope);
+
+// Those that are of one buffer.
+Sites sites_of_buffer(Arena *arena, Sites sites, Name buffer);
+
+// Whether a statement is in a block, at any depth.
+bool block_contains(Block block, const Statement *statement);
+
+// Whether anything in the statement reads the buffer (an update does), writes it, or does either.
+bool statement_reads(const Statement *statement, Name buffer);
+bool statement_writes(const Statement *statement, Name buffer);
+bool statement_touches(const Statement *statement, Name buffer);
+bool block_touches(Block block, Name buffer);
+bool value_reads(const Value *value, Name buffer);
+
+// Rebuilds a block bottom up. Each hook is optional, and sees a node whose children are already rebuilt.
+// Scopes are those of the block as given.
+typedef struct Rewriter Rewriter;
+struct Rewriter {
+    Arena *arena;
+    void *user;
+    const Index *(*index)(Rewriter *rewriter, const Index *index, const Scope *scope);
+    Access (*access)(Rewriter *rewriter, Access access, const Scope *scope); // loads and targets
+    const Value *(*value)(Rewriter *rewriter, const Value *rebuilt, const Value *original,
+                          const Scope *scope);
+    Block (*statement)(Rewriter *rewriter, Statement *rebuilt, const Statement *original, const Scope *scope);
+};
+Block rewrite_block(Rewriter *rewriter, Block block, const Scope *scope);
+const Value *rewrite_value(Rewriter *rewriter, const Value *value, const Scope *scope);
+
+// index_substitute throughout; and for one variable.
+Block block_substitute(Arena *arena, Block block, Substitution substitution);
+Block block_replace_variable(Arena *arena, Block block, Name variable, const Index *value);
+const Value *value_substitute(Arena *arena, const Value *value, Substitution substitution);
+Access access_substitute(Arena *arena, Access access, Substitution substitution);
+
+// Renames loops and buffers, from.items[i] to to.items[i], where they are declared and where they are used.
+Block block_rename(Arena *arena, Block block, Names from, Names to);
+
+// Replaces `count` statements, from `first` on in its own block, and keeps every other node that it can.
+Block block_splice(Arena *arena, Block block, const Statement *first, int count, Block replacement);
+
+// The program with one statement replaced.
+Program *program_replace(Arena *arena, const Program *program, const Statement *statement, Block replacement);
+
+// The statement that declares a buffer, or NULL for a parameter.
+const Statement *program_declaration(Arena *arena, const Program *program, Name buffer);
+
+// The names of the loops and buffers declared in a block, in program order.
+Names block_names(Arena *arena, Block block);
+
+// A copy that shares no memory with the original.
+Program *program_copy(Arena *arena, const Program *program);
