@@ -1,5 +1,8 @@
 # make setup run    install what is missing, build, and open the SGEMM session
 # make setup test   the same, then run the tests
+# make lint         check the format, and run clang-tidy and luacheck
+# make docs         write docs/commands.md from the command table
+# make screenshots  make screenshots/*.png from the running program
 
 BUILD ?= build
 CFLAGS ?= -O2 -g
@@ -13,17 +16,30 @@ PROGRAM_SOURCES = $(wildcard lua/*.c repl/*.c)
 SOFTGPU_SOURCES = $(wildcard tests/softgpu/*.c)
 UNIT_SOURCES = $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT = $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+EMBEDDED_FILES := $(sort $(shell find lua/library scripts -type f ! -name '.*' ! -name '*~' 2>/dev/null))
+EMBEDDED_FOLDERS := $(shell find lua/library scripts -type d 2>/dev/null)
+C_FILES = $(shell find core lua repl tests -name '*.[ch]')
+
+PACKAGES = gcc libc6-dev pkg-config libisl-dev libgmp-dev liblua5.4-dev libreadline-dev libncurses-dev \
+	libcmocka-dev tmux \
+	$(if $(filter lint,$(MAKECMDGOALS)),clang-format clang-tidy lua-check) \
+	$(if $(filter screenshots,$(MAKECMDGOALS)),xvfb xauth xterm imagemagick fonts-dejavu-core)
+
+# Under -j too, nothing starts before `setup` has ended, and no second make builds beside this one.
+SETUP = $(filter setup,$(MAKECMDGOALS))
+EARLIER_GOALS = $(filter setup all softgpu,$(MAKECMDGOALS))
+PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j $(shell nproc))
 
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
-.PHONY: all softgpu clean
+.PHONY: all softgpu setup run test lint docs screenshots clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(BUILD)/loopwright
 
-$(BUILD)/objects/%.o: %.c
+$(BUILD)/objects/%.o: %.c | $(SETUP)
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
@@ -31,7 +47,13 @@ $(BUILD)/libloopwright.a: $(call objects,$(CORE_SOURCES))
 	@rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/loopwright: $(call objects,$(PROGRAM_SOURCES)) $(BUILD)/libloopwright.a
+# A folder changes when a file is added to it or removed.
+$(BUILD)/embedded.o: lua/embed lua/embedded.h $(EMBEDDED_FILES) $(EMBEDDED_FOLDERS) | $(SETUP)
+	@mkdir -p $(@D)
+	@lua/embed $(EMBEDDED_FILES) >$(BUILD)/embedded.c
+	$(CC) $(PROJECT_FLAGS) $(CFLAGS) -c $(BUILD)/embedded.c -o $@
+
+$(BUILD)/loopwright: $(call objects,$(PROGRAM_SOURCES)) $(BUILD)/embedded.o $(BUILD)/libloopwright.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(PROGRAM_LIBRARIES) $(CORE_LIBRARIES) -o $@
 
 $(BUILD)/tests/%: $(BUILD)/objects/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)) $(BUILD)/libloopwright.a
@@ -45,6 +67,46 @@ $(call objects,$(SOFTGPU_SOURCES)): PROJECT_FLAGS += -fPIC -fvisibility=hidden
 $(BUILD)/softgpu/libcuda.so.1: $(call objects,$(SOFTGPU_SOURCES))
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libcuda.so.1 $^ -lm -o $@
+
+setup:
+	@missing=; for package in $(PACKAGES); do \
+		dpkg-query -W -f='$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || \
+			missing="$$missing $$package"; \
+	done; \
+	if [ -z "$$missing" ]; then exit 0; fi; \
+	if ! command -v apt-get >/dev/null; then \
+		echo "This is not Debian: install its own packages for$$missing, then run make without setup." >&2; \
+		exit 1; \
+	fi; \
+	sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+	echo "Installing$$missing"; \
+	$$sudo apt-get update -qq; \
+	$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $$missing
+
+run: | $(EARLIER_GOALS)
+	@$(MAKE) $(PARALLEL) -s all
+	@if [ -t 0 ] && [ -t 1 ]; then exec $(BUILD)/loopwright scripts/sgemm.lua; \
+	else exec $(BUILD)/loopwright run scripts/sgemm.lua; fi
+
+test: | $(EARLIER_GOALS)
+	+@BUILD=$(BUILD) tests/run
+
+# A file is tidied again when its object is rebuilt, which is when it or a header that it includes changes.
+$(BUILD)/tidy/%.done: $(BUILD)/objects/%.o .clang-tidy
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $*.c -- $(PROJECT_FLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+lint: | $(EARLIER_GOALS)
+	@clang-format --dry-run -Werror $(C_FILES)
+	@luacheck -q .
+	@$(MAKE) $(PARALLEL) -s -k $(patsubst %.c,$(BUILD)/tidy/%.done,$(filter %.c,$(C_FILES)))
+
+docs: $(BUILD)/loopwright
+	$(BUILD)/loopwright run -e 'io.write(require("loopwright.manual").reference())' >docs/commands.md
+
+screenshots: $(BUILD)/loopwright
+	LOOPWRIGHT=$(abspath $<) xvfb-run -a -s '-screen 0 2000x1200x24 -dpi 96' $< run screenshots/make.lua
 
 clean:
 	rm -rf $(BUILD)

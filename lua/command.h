@@ -1,14 +1,12 @@
 // How a Lua command is written in C. One Command feeds the binding, completion, help() and docs/commands.md,
 // and its example runs as a test. To add commands, define an array of them that ends with {0}, and name it
-// below and in `command_tables` in lua/command.c. lua/library/loopwright.lua does the same for commands in
-// Lua.
+// below and in `command_tables` in lua/command_table.c. lua/library/loopwright.lua does the same for commands
+// in Lua.
 #pragma once
 
 #include <lauxlib.h>
 
 #include "lua/session.h"
-
-typedef struct Command Command;
 
 // One call of a command. Its arguments are on the Lua stack, from 1 to `count`.
 typedef struct Invocation {
@@ -38,6 +36,7 @@ struct Command {
     bool needs_program;     // without one, the call fails before `run`
     bool is_step;           // a script being walked pauses before it
     bool is_slow;           // a script being walked, if interrupted here, pauses and later calls it again
+    bool keeps_steps; // if it fails, the steps that it took stay; those of any other command are rolled back
     // Pushes the results and returns how many, or fills in the error and returns COMMAND_FAILED.
     int (*run)(Invocation *call);
 };
@@ -51,11 +50,15 @@ int command_fail(Invocation *call, const char *format, ...) __attribute__((forma
 // error filled in, for what is not plain data, such as a function.
 const Datum *command_argument(Invocation *call, int position);
 
+// All the arguments as a list, without trailing nils; or NULL likewise.
+const Datum *command_arguments(Invocation *call);
+
 // The argument at a position, which must be a string; otherwise NULL, with an error that calls it `what`.
 const char *command_string(Invocation *call, int position, const char *what);
 
-// Pushes plain data as a Lua value. Returns 1.
+// Pushes plain data as a Lua value, or each item of a list. Returns how many values that is.
 int push_datum(lua_State *lua, const Datum *datum);
+int push_items(lua_State *lua, const Datum *list);
 
 // A Lua value as plain data, with fields in alphabetical order; or NULL, with an error.
 const Datum *datum_from_lua(Arena *arena, lua_State *lua, int index, Error *error);

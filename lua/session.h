@@ -28,6 +28,7 @@ typedef struct Host {
     void (*lend_terminal)(void *user, bool lent);
 } Host;
 
+typedef struct Command Command;
 typedef struct Walk Walk;
 
 typedef struct Session {
@@ -36,6 +37,7 @@ typedef struct Session {
     Host host;
     History history;
     Runner *runner;
+    LIST(const Command *) commands;
     Journal *journal;       // or NULL; the session closes it
     Walk *walk;             // the script being walked, or NULL
     const Datum *overrides; // sizes by name, which replace those of every load
@@ -43,6 +45,9 @@ typedef struct Session {
     int open_transactions; // commands under way whose steps may yet be rolled back
     int silence;           // above 0, reports are dropped
     int announced;         // steps that the host has been told of
+    int reports;           // how many have been shown
+    const char *draft;     // what edit() was given that did not load, or NULL
+    int draft_of;          // the number of the load that it is an edit of
     int error_lines[2];    // lines of the current program that the last error was about, or 0
 } Session;
 
@@ -79,12 +84,27 @@ typedef struct Chunk {
 // Reads a script: a file, "-" for standard input, or a shipped script such as "sgemm" or "scripts/sgemm.lua".
 bool chunk_read(Arena *arena, const char *path, Chunk *chunk, Error *error);
 
+// Pushes a chunk as a function and returns true, or pushes the syntax error.
+bool chunk_load(lua_State *lua, Chunk chunk);
+
+// Prints and pops the error on top of a thread's stack.
+void session_print_error(Session *session, lua_State *thread);
+
 // Each of these runs Lua, and on failure prints the error and returns false. `session_enter` takes what was
 // typed at a prompt, and prints the values of an expression. `session_call` calls a command, even if its
 // global has been reassigned.
 bool session_run(Session *session, Chunk chunk);
 bool session_enter(Session *session, const char *text);
 bool session_call(Session *session, Call call);
+
+// Whether a name is that of a script, and not of a kernel's file; and running or opening it accordingly.
+bool path_is_script(const char *path);
+bool session_run_file(Session *session, const char *path);
+
+// Keeps a journal from here on. `session_resume` first brings back the steps of one: that at `path`, or with
+// NULL the latest. It prints its error and returns false.
+void session_keep_journal(Session *session);
+bool session_resume(Session *session, const char *path);
 
 // Whether typed text is the beginning of a statement that goes on.
 bool session_is_unfinished(Session *session, const char *text);

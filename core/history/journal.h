@@ -11,7 +11,7 @@ typedef struct Journal Journal;
 Journal *journal_create(const char *folder);
 void journal_close(Journal *journal);
 
-// Appends whatever has changed since the last update. After a failure the file is as it was, and a later
+// Appends whatever has changed since the last update. After a failure the file still reads, and a later
 // update makes up for it. Fails only the first time in a row, so that the user is warned once.
 bool journal_update(Journal *journal, const History *history, Error *error);
 

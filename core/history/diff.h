@@ -1,0 +1,29 @@
+// What changed between two texts, line by line and word by word. Indentation is never a change, so that
+// wrapping a nest in a loop changes only the lines that differ.
+#pragma once
+
+#include "core/base/text.h"
+
+typedef LIST(const char *) TextLines;
+
+// The lines of a text, without their newlines.
+TextLines diff_split(Arena *arena, const char *text);
+
+typedef enum ChangeKind { CHANGE_NONE, CHANGE_ADDED, CHANGE_REMOVED, CHANGE_EDITED } ChangeKind;
+
+// A line of either text or of both, by its positions (from 0, or -1).
+typedef struct Change {
+    ChangeKind kind;
+    int before, after;
+} Change;
+typedef LIST(Change) Changes;
+
+// Every line of both texts, in order.
+Changes diff_lines(Arena *arena, TextLines before, TextLines after);
+
+// For each byte of `line`, whether it is in a word or symbol that `other` lacks.
+const bool *diff_words(Arena *arena, const char *line, const char *other);
+
+// The changes with `context` lines round each, marked "-" and "+", with no final newline; "" if there are
+// none.
+const char *diff_text(Arena *arena, const char *before, const char *after, int context);

@@ -1,0 +1,7 @@
+// Reading back what datum_print writes.
+#pragma once
+
+#include "core/base/datum.h"
+
+// The datum that the whole of `text` spells, or NULL.
+const Datum *literal_read(Arena *arena, const char *text);

@@ -1,0 +1,122 @@
+#include "core/history/storage.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/base/interrupt.h"
+
+enum { LARGEST_FILE_MEGABYTES = 256 };
+
+bool storage_read_descriptor(Text *contents, int descriptor, const char *name, Error *error) {
+    char block[16384];
+    for (size_t total = 0; total >> 20 < LARGEST_FILE_MEGABYTES;) {
+        if (interrupt_requested())
+            return error_set(error, ERROR_INTERRUPTED, "interrupted");
+        ssize_t count = read(descriptor, block, sizeof block);
+        if (count == 0)
+            return true;
+        if (count < 0 && errno != EINTR)
+            return error_set(error, ERROR_SYSTEM, "cannot read %s: %s", name, strerror(errno));
+        if (count > 0) {
+            text_append_bytes(contents, block, (size_t)count);
+            total += (size_t)count;
+        }
+    }
+    return error_set(error, ERROR_USAGE, "cannot read %s: it is larger than %d MB", name,
+                     LARGEST_FILE_MEGABYTES);
+}
+
+bool storage_read(Text *contents, const char *path, Error *error) {
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return error_set(error, ERROR_SYSTEM, "cannot read %s: %s", path, strerror(errno));
+    bool complete = storage_read_descriptor(contents, descriptor, path, error);
+    close(descriptor);
+    return complete;
+}
+
+bool storage_write_all(int descriptor, const char *bytes, size_t length) {
+    while (length) {
+        ssize_t count = write(descriptor, bytes, length);
+        if (count < 0 && errno != EINTR)
+            return false;
+        if (count > 0) {
+            bytes += count;
+            length -= (size_t)count;
+        }
+    }
+    return true;
+}
+
+// Writes and closes a descriptor. Returns 0, or the reason for failing.
+static int fill(int descriptor, const char *contents, bool durably) {
+    if (descriptor < 0)
+        return errno;
+    bool written =
+        storage_write_all(descriptor, contents, strlen(contents)) && (!durably || fsync(descriptor) == 0);
+    int reason = written ? 0 : errno;
+    return close(descriptor) != 0 && written ? errno : reason;
+}
+
+static int replace_by_renaming(const char *path, const char *contents, mode_t mode) {
+    char draft[PATH_MAX + 16];
+    if (snprintf(draft, sizeof draft, "%s.XXXXXX", path) >= (int)sizeof draft)
+        return ENAMETOOLONG;
+    int descriptor = mkostemp(draft, O_CLOEXEC);
+    if (descriptor < 0)
+        return errno;
+    fchmod(descriptor, mode);
+    int reason = fill(descriptor, contents, true);
+    if (!reason && rename(draft, path) != 0)
+        reason = errno;
+    if (reason)
+        unlink(draft);
+    return reason;
+}
+
+bool storage_replace(const char *path, const char *contents, Error *error) {
+    struct stat status;
+    char resolved[PATH_MAX];
+    int reason;
+    if (stat(path, &status) != 0) {
+        mode_t mask = umask(0);
+        umask(mask);
+        reason = replace_by_renaming(path, contents, 0666 & ~mask);
+    } else if (!S_ISREG(status.st_mode)) {
+        // Renaming would put a file in the place of the device or pipe.
+        reason = fill(open(path, O_WRONLY | O_CLOEXEC), contents, false);
+    } else if (access(path, W_OK) != 0 || !realpath(path, resolved)) {
+        reason = errno;
+    } else {
+        reason = replace_by_renaming(resolved, contents, status.st_mode & 0777);
+    }
+    return !reason || error_set(error, ERROR_SYSTEM, "cannot write %s: %s", path, strerror(reason));
+}
+
+bool storage_make_folder(const char *path) {
+    char partial[PATH_MAX];
+    if (snprintf(partial, sizeof partial, "%s/", path) >= (int)sizeof partial) {
+        errno = ENAMETOOLONG;
+        return false;
+    }
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (mkdir(partial, 0700) != 0 && errno != EEXIST)
+            return false;
+        *slash = '/';
+    }
+    return true;
+}
+
+const char *storage_state_path(Arena *arena, const char *name) {
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    if (state && state[0] == '/')
+        return arena_format(arena, "%s/loopwright/%s", state, name);
+    return home && *home ? arena_format(arena, "%s/.local/state/loopwright/%s", home, name) : NULL;
+}

@@ -1,0 +1,22 @@
+// The files in which sessions are kept.
+#pragma once
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+// Appends the whole of a file, or of what an open descriptor yields. `name` is for messages.
+bool storage_read(Text *contents, const char *path, Error *error);
+bool storage_read_descriptor(Text *contents, int descriptor, const char *name, Error *error);
+
+// Writes every byte, or returns false with errno set.
+bool storage_write_all(int descriptor, const char *bytes, size_t length);
+
+// Gives a file new contents. Whatever happens, it has all of the old or all of the new. A symbolic link is
+// followed, and the file's permissions are kept.
+bool storage_replace(const char *path, const char *contents, Error *error);
+
+// Makes a private folder and any missing parents, or returns false with errno set.
+bool storage_make_folder(const char *path);
+
+// The path of `name` in the program's XDG state folder; NULL when the user has no home.
+const char *storage_state_path(Arena *arena, const char *name);

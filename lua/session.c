@@ -1,0 +1,159 @@
+// A session's life, and what commands ask of it.
+#include "lua/session.h"
+
+#include <string.h>
+
+#include "core/base/interrupt.h"
+#include "core/history/storage.h"
+#include "lua/library.h"
+#include "lua/walk.h"
+
+enum { INSTRUCTIONS_BETWEEN_POLLS = 2000 };
+
+// Coroutines inherit this hook. Once interrupted it fires at every instruction, so that no loop round xpcall
+// or coroutine.resume can go on.
+static void poll_host(lua_State *lua, lua_Debug *frame) {
+    (void)frame;
+    const Host *host = &session_of(lua)->host;
+    if (host->progress)
+        host->progress(host->user, "running Lua");
+    bool interrupted = interrupt_requested();
+    lua_sethook(lua, poll_host, LUA_MASKCOUNT, interrupted ? 1 : INSTRUCTIONS_BETWEEN_POLLS);
+    if (interrupted) {
+        luaL_where(lua, 0);
+        lua_pushliteral(lua, "interrupted");
+        lua_concat(lua, 2);
+        lua_error(lua);
+    }
+}
+
+Session *session_create(Host host) {
+    Arena arena = {0};
+    Session *session = NEW(&arena, Session);
+    *session = (Session){.arena = arena, .lua = luaL_newstate(), .host = host, .runner = runner_create()};
+    if (host.progress)
+        runner_set_progress(session->runner, host.progress, host.user);
+    if (session->lua) {
+        *(Session **)lua_getextraspace(session->lua) = session;
+        lua_pushcfunction(session->lua, library_open);
+        if (lua_pcall(session->lua, 0, 0, 0) == LUA_OK) {
+            lua_sethook(session->lua, poll_host, LUA_MASKCOUNT, INSTRUCTIONS_BETWEEN_POLLS);
+            return session;
+        }
+    }
+    session_print(session, OUTPUT_ERROR, session->lua ? lua_tostring(session->lua, -1) : "out of memory");
+    session_destroy(session);
+    return NULL;
+}
+
+void session_destroy(Session *session) {
+    if (!session)
+        return;
+    if (session->lua)
+        lua_close(session->lua);
+    runner_destroy(session->runner);
+    journal_close(session->journal);
+    history_release(&session->history);
+    Arena arena = session->arena;
+    arena_release(&arena);
+}
+
+const Program *session_program(const Session *session) {
+    return session->history.current ? session->history.current->outcome.program : NULL;
+}
+
+const Program *session_original(const Session *session) {
+    return session->history.current ? session->history.current->load->outcome.program : NULL;
+}
+
+const Target *session_target(Session *session) {
+    if (!session->history.target) {
+        const Gpu *gpu = runner_gpu(session->runner);
+        session->history.target = gpu ? target_for_architecture(gpu->architecture) : target_default();
+    }
+    return session->history.target;
+}
+
+void session_print(Session *session, OutputKind kind, const char *text) {
+    if (!*text || (session->silence && kind != OUTPUT_ERROR))
+        return;
+    session->reports++;
+    session->host.print(session->host.user, kind, text, strlen(text));
+}
+
+void session_record_time(Session *session, StepTime time) {
+    if (session->history.current)
+        history_set_time(session->history.current, time);
+}
+
+void session_report_findings(Session *session) {
+    Findings findings = session_program(session)->findings;
+    Arena scratch = {0};
+    for (int i = 0; i < findings.count; i++) {
+        const char *label = findings.items[i].kind == FINDING_UNFINISHED ? "unfinished" : "fault";
+        session_print(session, OUTPUT_WARNING,
+                      arena_format(&scratch, "%s: %s", label, findings.items[i].message));
+    }
+    arena_release(&scratch);
+}
+
+void session_commit(Session *session) {
+    const Host *host = &session->host;
+    Error error = {0};
+    if (!session->open_transactions) {
+        if (session->journal && !journal_update(session->journal, &session->history, &error)) {
+            error_append(&error,
+                         "\n  work goes on, but --resume will miss these steps: save(path) keeps them");
+            session_print(session, OUTPUT_WARNING, error.message);
+        }
+        while (session->announced < session->history.entries.count) {
+            Entry *entry = session->history.entries.items[session->announced++];
+            walk_record(session, entry);
+            if (host->stepped)
+                host->stepped(host->user, entry);
+        }
+    }
+    if (host->progress)
+        host->progress(host->user, "taking steps");
+}
+
+void session_keep_journal(Session *session) {
+    const char *folder = storage_state_path(&session->arena, "journals");
+    if (folder)
+        session->journal = journal_create(folder);
+    else
+        session_print(session, OUTPUT_WARNING,
+                      "no journal is kept, as neither XDG_STATE_HOME nor HOME is set");
+}
+
+static bool restore(Session *session, Arena *arena, const char *path, Error *error) {
+    const char *folder = storage_state_path(arena, "journals");
+    if (!path && !folder)
+        return error_set(error, ERROR_SYSTEM, "nothing to resume: neither XDG_STATE_HOME nor HOME is set");
+    path = path ? path : journal_latest(arena, folder, error);
+    Text contents = {.arena = arena}, warnings = {.arena = arena};
+    if (!path || !storage_read(&contents, path, error))
+        return false;
+    if (!journal_restore(&session->history, text_string(&contents), &warnings, error))
+        return error_set(error, error->kind, "%s", arena_format(arena, "%s: %s", path, error->message));
+    int count = session->history.entries.count;
+    session_print(session, OUTPUT_WARNING, text_string(&warnings));
+    session_print(session, OUTPUT_REPORT,
+                  arena_format(arena, "resumed %d step%s from %s", count, count == 1 ? "" : "s", path));
+    return true;
+}
+
+bool session_resume(Session *session, const char *path) {
+    Arena scratch = {0};
+    Error error = {0};
+    bool restored = restore(session, &scratch, path, &error);
+    arena_release(&scratch);
+    if (restored)
+        session_commit(session);
+    else
+        session_print(session, OUTPUT_ERROR, error.message);
+    // Part of a tree must not become the latest journal, in the place of the whole.
+    if (!restored)
+        history_release(&session->history);
+    return restored;
+}

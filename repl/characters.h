@@ -1,0 +1,24 @@
+// Text from users and their files, made safe for a terminal.
+#pragma once
+
+#include <stdint.h>
+
+#include "core/base/text.h"
+
+// One character of UTF-8, or one byte that is not part of any.
+typedef struct Character {
+    uint32_t code;
+    int length; // in bytes
+    bool is_valid;
+} Character;
+
+// The character at the start of `length` bytes, of which there is at least one.
+Character character_read(const char *bytes, size_t length);
+
+// What to show in place of a character that could command a terminal or reorder its text, such as "^[" for
+// escape; or NULL if it is harmless. The result may be in `buffer`.
+enum { LONGEST_ESCAPE = 16 };
+const char *character_escape(Character character, char buffer[LONGEST_ESCAPE]);
+
+// Appends text with every such character replaced, except for tabs and newlines.
+void text_append_printable(Text *text, const char *bytes, size_t length);

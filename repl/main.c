@@ -1,0 +1,69 @@
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "repl/plain.h"
+
+#define VERSION "0.1.0"
+
+static int fail(int status, Arena *arena, const Error *error) {
+    const char *text = arena_format(arena, "loopwright: %s%s", error->message,
+                                    status == EXIT_BAD_USAGE ? "\n`loopwright --help` shows the usage." : "");
+    plain_print(OUTPUT_ERROR, text, strlen(text));
+    return status;
+}
+
+static int doctor(Arena *arena) {
+    Runner *runner = runner_create();
+    Diagnoses diagnoses = {0};
+    Error error = {0};
+    bool diagnosed = runner_diagnose(runner, arena, &diagnoses, &error);
+    if (diagnosed)
+        fputs(diagnoses_text(arena, diagnoses), stdout);
+    runner_destroy(runner);
+    return diagnosed ? EXIT_SUCCESS : fail(EXIT_FAILURE, arena, &error);
+}
+
+static int run(Arena *arena, Options *options) {
+    if (!options->file && !options->codes.count && !options->resume) {
+        if (isatty(STDIN_FILENO))
+            return fail(EXIT_BAD_USAGE, arena, &(Error){.message = "run needs a file, - or -e CODE"});
+        options->file = "-";
+    }
+    return plain_run(options);
+}
+
+static int dispatch(Arena *arena, int count, char **arguments) {
+    Options options = {0};
+    Error error = {0};
+    if (!options_read(arena, count, arguments, &options, &error))
+        return fail(EXIT_BAD_USAGE, arena, &error);
+    switch (options.mode) {
+    case MODE_EXPLORE:
+        return plain_repl(&options);
+    case MODE_RUN:
+        return run(arena, &options);
+    case MODE_DOCTOR:
+        return doctor(arena);
+    case MODE_HELP:
+        fputs(usage_text, stdout);
+        break;
+    case MODE_VERSION:
+        puts("loopwright " VERSION);
+        break;
+    }
+    return EXIT_SUCCESS;
+}
+
+int main(int count, char **arguments) {
+    if (count == 2 && strcmp(arguments[1], "worker") == 0)
+        return worker_main();
+    // A file that grows past the user's limit is a failed write to report, like a full disk.
+    signal(SIGXFSZ, SIG_IGN);
+    Arena arena = {0};
+    int status = dispatch(&arena, count, arguments);
+    arena_release(&arena);
+    return status;
+}

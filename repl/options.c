@@ -1,0 +1,102 @@
+#include "repl/options.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/name.h"
+
+const char usage_text[] =
+    "usage: loopwright [FILE]            explore a session (.lua) or a kernel (.loop)\n"
+    "       loopwright --resume [FILE]   bring back the last session from its journal\n"
+    "       loopwright run [FILE|-]      run a session with no screen\n"
+    "       loopwright doctor            say what was found for running kernels\n"
+    "\n"
+    "  -e CODE             Lua to run after FILE (repeatable)\n"
+    "  --set M=256         override a size wherever the session loads a kernel (repeatable)\n"
+    "  --print-after-all   with run, print the program after each step\n"
+    "  --help, --version\n"
+    "\n"
+    "FILE may name a built-in script, such as sgemm; `loopwright run -e 'scripts()'` lists them.\n"
+    "Exit status: 0; 1 for a failed script, step or check; 2 for bad usage.\n";
+
+static const char *const option_names[] = {"--set", "--print-after-all", "--resume", "--help", "--version"};
+
+// A value that starts like a number must be one; any other is a string, as in type=f16.
+static bool add_override(Arena *arena, Options *options, const char *setting, Error *error) {
+    const char *equals = strchr(setting, '=');
+    if (!equals || equals == setting || !equals[1])
+        return error_set(error, ERROR_USAGE, "--set takes NAME=VALUE, as in --set M=256, not %s", setting);
+    const char *spelling = equals + 1;
+    const Datum *value = datum_string(arena, spelling);
+    if (strcmp(spelling, "true") == 0 || strcmp(spelling, "false") == 0) {
+        value = datum_boolean(arena, spelling[0] == 't');
+    } else if (!isalpha((unsigned char)spelling[0])) {
+        char *end;
+        errno = 0;
+        value = datum_integer(arena, strtoll(spelling, &end, 10));
+        if (*end || errno)
+            return error_set(error, ERROR_USAGE, "--set %s: %s is not a whole number", setting, spelling);
+    }
+    if (!options->overrides)
+        options->overrides = datum_table(arena);
+    datum_set(arena, options->overrides, arena_substring(arena, setting, (size_t)(equals - setting)), value);
+    return true;
+}
+
+static bool read_flag(Options *options, const char *word, Error *error) {
+    if (strcmp(word, "--print-after-all") == 0) {
+        options->print_after_all = true;
+    } else if (strcmp(word, "--resume") == 0) {
+        options->resume = true;
+    } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
+        options->mode = MODE_HELP;
+    } else if (strcmp(word, "--version") == 0) {
+        options->mode = MODE_VERSION;
+    } else {
+        const char *meant = closest_spelling(word, option_names, LENGTH(option_names));
+        error_set(error, ERROR_USAGE, "there is no option %s", word);
+        return meant && error_append(error, "; did you mean %s?", meant);
+    }
+    return true;
+}
+
+static bool check_combination(const Options *options, int count, Error *error) {
+    if (options->mode == MODE_DOCTOR && count > 2)
+        return error_set(error, ERROR_USAGE, "doctor takes no arguments");
+    if (options->mode == MODE_EXPLORE && options->print_after_all)
+        return error_set(error, ERROR_USAGE, "--print-after-all goes with run");
+    if (options->mode == MODE_EXPLORE && options->file && strcmp(options->file, "-") == 0)
+        return error_set(error, ERROR_USAGE, "a script on standard input goes with run");
+    return true;
+}
+
+bool options_read(Arena *arena, int count, char **arguments, Options *options, Error *error) {
+    const char *first = count > 1 ? arguments[1] : "";
+    options->mode = strcmp(first, "run") == 0      ? MODE_RUN
+                    : strcmp(first, "doctor") == 0 ? MODE_DOCTOR
+                                                   : MODE_EXPLORE;
+    bool only_files = false;
+    for (int i = options->mode == MODE_EXPLORE ? 1 : 2; i < count; i++) {
+        const char *word = arguments[i];
+        if (only_files || word[0] != '-' || !word[1]) {
+            if (options->file)
+                return error_set(error, ERROR_USAGE, "expected one file, not both %s and %s", options->file,
+                                 word);
+            options->file = word;
+        } else if (strcmp(word, "--") == 0) {
+            only_files = true;
+        } else if ((strcmp(word, "-e") == 0 || strcmp(word, "--set") == 0) && i + 1 == count) {
+            return error_set(error, ERROR_USAGE, "%s needs a value after it", word);
+        } else if (strcmp(word, "-e") == 0) {
+            PUSH(arena, options->codes, arguments[++i]);
+        } else if (strcmp(word, "--set") == 0 || strncmp(word, "--set=", 6) == 0) {
+            if (!add_override(arena, options, word[5] ? word + 6 : arguments[++i], error))
+                return false;
+        } else if (!read_flag(options, word, error)) {
+            return false;
+        }
+    }
+    return check_combination(options, count, error);
+}

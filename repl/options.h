@@ -1,0 +1,23 @@
+// The command line.
+#pragma once
+
+#include "core/base/datum.h"
+#include "core/base/error.h"
+
+enum { EXIT_BAD_USAGE = 2 };
+
+typedef enum Mode { MODE_EXPLORE, MODE_RUN, MODE_DOCTOR, MODE_HELP, MODE_VERSION } Mode;
+
+typedef struct Options {
+    Mode mode;
+    const char *file;         // or NULL
+    LIST(const char *) codes; // of -e, in order
+    Datum *overrides;         // of --set, or NULL
+    bool print_after_all;
+    bool resume; // `file` is then a journal, or NULL for the latest
+} Options;
+
+// What --help prints.
+extern const char usage_text[];
+
+bool options_read(Arena *arena, int count, char **arguments, Options *options, Error *error);

@@ -1,0 +1,186 @@
+#include "repl/plain.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/base/interrupt.h"
+#include "core/history/diff.h"
+#include "core/ir/print.h"
+#include "repl/characters.h"
+
+// Scripts may use a leading "@" to mark their own lines among the reports, so no report starts with one.
+static void append_line(Text *text, OutputKind kind, const char *line, size_t length) {
+    text_append(text, kind == OUTPUT_NOTE                                ? "-- "
+                      : kind != OUTPUT_PLAIN && length && line[0] == '@' ? " "
+                                                                         : "");
+    text_append_printable(text, line, length);
+    text_append(text, "\n");
+}
+
+void plain_print(OutputKind kind, const char *text, size_t length) {
+    FILE *stream = kind == OUTPUT_ERROR ? stderr : stdout;
+    if (kind == OUTPUT_PLAIN && !isatty(STDOUT_FILENO)) {
+        fwrite(text, 1, length, stdout);
+        fputc('\n', stdout);
+        fflush(stdout);
+        return;
+    }
+    Arena scratch = {0};
+    Text safe = {.arena = &scratch};
+    for (size_t start = 0; start <= length;) {
+        const char *end = memchr(text + start, '\n', length - start);
+        size_t line_length = end ? (size_t)(end - text) - start : length - start;
+        append_line(&safe, kind, text + start, line_length);
+        start += line_length + 1;
+    }
+    fflush(stdout);
+    fputs(text_string(&safe), stream);
+    fflush(stream);
+    arena_release(&scratch);
+}
+
+static void print_for_session(void *user, OutputKind kind, const char *text, size_t length) {
+    (void)user;
+    plain_print(kind, text, length);
+}
+
+static void print_step(void *user, const Entry *entry) {
+    (void)user;
+    Arena scratch = {0};
+    const char *text =
+        arena_format(&scratch, "# step %d: %s\n%s", entry->number, entry_title(&scratch, entry),
+                     program_text(&scratch, entry->outcome.program));
+    plain_print(OUTPUT_REPORT, text, strlen(text));
+    arena_release(&scratch);
+}
+
+// A second Ctrl-C ends a program that the first did not stop, as inside one of Lua's string functions.
+static void on_interrupt(int number) {
+    if (interrupt_requested()) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    interrupt_request();
+}
+
+static Session *start_session(const Options *options) {
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, NULL);
+    Session *session = session_create(
+        (Host){.print = print_for_session, .stepped = options->print_after_all ? print_step : NULL});
+    if (session)
+        session->overrides = options->overrides;
+    return session;
+}
+
+bool run_codes(Session *session, const Options *options) {
+    for (int i = 0; i < options->codes.count; i++)
+        if (!session_run(session, (Chunk){options->codes.items[i], strlen(options->codes.items[i]), "-e"}))
+            return false;
+    return true;
+}
+
+static bool run_arguments(Session *session, const Options *options) {
+    bool started = options->resume ? session_resume(session, options->file)
+                                   : !options->file || session_run_file(session, options->file);
+    return started && run_codes(session, options);
+}
+
+static void warn_of_unused_overrides(const Session *session) {
+    for (int i = 0; session->overrides && i < session->overrides->fields.count; i++) {
+        const char *name = session->overrides->fields.items[i].key;
+        if (names_contain(session->used_overrides, name_of(name)))
+            continue;
+        Error warning;
+        error_set(&warning, ERROR_USAGE, "warning: --set %s changed nothing: no kernel has that size", name);
+        plain_print(OUTPUT_ERROR, warning.message, strlen(warning.message));
+    }
+}
+
+int plain_run(const Options *options) {
+    Session *session = start_session(options);
+    if (!session)
+        return EXIT_FAILURE;
+    bool succeeded = run_arguments(session, options);
+    if (succeeded)
+        warn_of_unused_overrides(session);
+    session_destroy(session);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fputs("loopwright: could not write all of the output\n", stderr);
+        return EXIT_FAILURE;
+    }
+    return succeeded ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+bool is_farewell(const char *line) {
+    static const char *const farewells[] = {"quit", "quit()", "exit", "exit()", ":q"};
+    for (int i = 0; i < LENGTH(farewells); i++)
+        if (strcmp(line, farewells[i]) == 0)
+            return true;
+    return false;
+}
+
+// Someone at a terminal has no pane to look at, so is shown what each entry did to the program.
+static void show_change(Session *session, const Entry *before) {
+    const Entry *after = session->history.current;
+    if (!after || after == before)
+        return;
+    Arena scratch = {0};
+    const char *text = program_text(&scratch, after->outcome.program);
+    if (before && before->load == after->load)
+        text = diff_text(&scratch, program_text(&scratch, before->outcome.program), text, 1);
+    else
+        text = arena_substring(&scratch, text, strlen(text) - 1);
+    session_print(session, OUTPUT_REPORT, text);
+    arena_release(&scratch);
+}
+
+// Reads lines until they make a whole statement. Returns NULL at the end of the input, and "" after Ctrl-C.
+static const char *read_statement(Session *session, Arena *arena, bool prompts) {
+    Text statement = {.arena = arena};
+    char *line = NULL;
+    size_t capacity = 0;
+    ssize_t length;
+    do {
+        if (prompts)
+            fputs(statement.length ? ">> " : "> ", stdout);
+        fflush(stdout);
+        length = getline(&line, &capacity, stdin);
+        if (length > 0)
+            text_join(&statement, "\n", arena_substring(arena, line, strcspn(line, "\r\n")));
+    } while (length > 0 && session_is_unfinished(session, text_string(&statement)));
+    free(line);
+    if (length <= 0 && prompts)
+        fputc('\n', stdout);
+    if (interrupt_requested()) {
+        clearerr(stdin);
+        return prompts ? "" : NULL;
+    }
+    return length > 0 || statement.length ? text_string(&statement) : NULL;
+}
+
+int plain_repl(const Options *options) {
+    Session *session = start_session(options);
+    if (!session)
+        return EXIT_FAILURE;
+    session_keep_journal(session);
+    bool started = run_arguments(session, options), prompts = isatty(STDIN_FILENO), ended = false;
+    if (prompts)
+        show_change(session, NULL);
+    while (!ended) {
+        Arena scratch = {0};
+        interrupt_clear();
+        const Entry *before = session->history.current;
+        const char *statement = read_statement(session, &scratch, prompts);
+        ended = !statement || is_farewell(statement);
+        if (!ended && *statement)
+            session_enter(session, statement);
+        if (prompts)
+            show_change(session, before);
+        arena_release(&scratch);
+    }
+    session_destroy(session);
+    return started ? EXIT_SUCCESS : EXIT_FAILURE;
+}

@@ -1,0 +1,18 @@
+// The front ends with no screen.
+#pragma once
+
+#include "lua/session.h"
+#include "repl/options.h"
+
+// Writes lines to standard output, or an error to standard error.
+void plain_print(OutputKind kind, const char *text, size_t length);
+
+// `loopwright run`, and the line REPL for pipes and dumb terminals. Each returns the exit status.
+int plain_run(const Options *options);
+int plain_repl(const Options *options);
+
+// Whether a line typed at a prompt asks to leave, in any of the usual ways.
+bool is_farewell(const char *line);
+
+// Runs the codes of -e in turn, until one fails.
+bool run_codes(Session *session, const Options *options);
