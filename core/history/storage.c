@@ -55,16 +55,15 @@ bool storage_write_all(int descriptor, const char *bytes, size_t length) {
 }
 
 // Writes and closes a descriptor. Returns 0, or the reason for failing.
-static int fill(int descriptor, const char *contents, bool durably) {
+static int fill(int descriptor, const char *contents, size_t length, bool durably) {
     if (descriptor < 0)
         return errno;
-    bool written =
-        storage_write_all(descriptor, contents, strlen(contents)) && (!durably || fsync(descriptor) == 0);
+    bool written = storage_write_all(descriptor, contents, length) && (!durably || fsync(descriptor) == 0);
     int reason = written ? 0 : errno;
     return close(descriptor) != 0 && written ? errno : reason;
 }
 
-static int replace_by_renaming(const char *path, const char *contents, mode_t mode) {
+static int replace_by_renaming(const char *path, const char *contents, size_t length, mode_t mode) {
     char draft[PATH_MAX + 16];
     if (snprintf(draft, sizeof draft, "%s.XXXXXX", path) >= (int)sizeof draft)
         return ENAMETOOLONG;
@@ -72,7 +71,7 @@ static int replace_by_renaming(const char *path, const char *contents, mode_t mo
     if (descriptor < 0)
         return errno;
     fchmod(descriptor, mode);
-    int reason = fill(descriptor, contents, true);
+    int reason = fill(descriptor, contents, length, true);
     if (!reason && rename(draft, path) != 0)
         reason = errno;
     if (reason)
@@ -81,20 +80,24 @@ static int replace_by_renaming(const char *path, const char *contents, mode_t mo
 }
 
 bool storage_replace(const char *path, const char *contents, Error *error) {
+    return storage_replace_bytes(path, contents, strlen(contents), error);
+}
+
+bool storage_replace_bytes(const char *path, const char *contents, size_t length, Error *error) {
     struct stat status;
     char resolved[PATH_MAX];
     int reason;
     if (stat(path, &status) != 0) {
         mode_t mask = umask(0);
         umask(mask);
-        reason = replace_by_renaming(path, contents, 0666 & ~mask);
+        reason = replace_by_renaming(path, contents, length, 0666 & ~mask);
     } else if (!S_ISREG(status.st_mode)) {
         // Renaming would put a file in the place of the device or pipe.
-        reason = fill(open(path, O_WRONLY | O_CLOEXEC), contents, false);
+        reason = fill(open(path, O_WRONLY | O_CLOEXEC), contents, length, false);
     } else if (access(path, W_OK) != 0 || !realpath(path, resolved)) {
         reason = errno;
     } else {
-        reason = replace_by_renaming(resolved, contents, status.st_mode & 0777);
+        reason = replace_by_renaming(resolved, contents, length, status.st_mode & 0777);
     }
     return !reason || error_set(error, ERROR_SYSTEM, "cannot write %s: %s", path, strerror(reason));
 }

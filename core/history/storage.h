@@ -14,6 +14,7 @@ bool storage_write_all(int descriptor, const char *bytes, size_t length);
 // Gives a file new contents. Whatever happens, it has all of the old or all of the new. A symbolic link is
 // followed, and the file's permissions are kept.
 bool storage_replace(const char *path, const char *contents, Error *error);
+bool storage_replace_bytes(const char *path, const char *contents, size_t length, Error *error);
 
 // Makes a private folder and any missing parents, or returns false with errno set.
 bool storage_make_folder(const char *path);
