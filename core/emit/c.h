@@ -1,0 +1,30 @@
+// Prints a program as C11 that gives exactly the program's result. Block and parallel loops get OpenMP
+// threads, vector loops `omp simd`, and thread loops nothing: sequentially, a binding means nothing.
+#pragma once
+
+#include "core/ir/program.h"
+
+// Zeroed, these give a file for people to read and take away: one function, named after the kernel.
+typedef struct COptions {
+    bool sequential; // ignore every claim, as a program with a fault needs
+    bool poisoned;   // fill each temporary with poison_byte where it is declared
+    bool hosted;     // export a CEntry in place of the function
+    bool ranged;     // hosted, and run only those iterations that the entry's `ranges` allow
+} COptions;
+
+// Runs a program on an array for each parameter. When ranged, the nth loop in program order, if
+// loop_takes_range, keeps to ranges[n]. Returns the seconds that `now` counted in `once:` blocks.
+typedef double (*CEntry)(void *const *arrays, const Range *ranges, double (*now)(void));
+#define C_ENTRY_NAME "loopwright_entry"
+
+// The result must be compiled without contraction (-ffp-contract=off).
+const char *emit_c(Arena *arena, const Program *program, COptions options);
+
+// Whether that C starts threads.
+bool c_is_parallel(const Program *program, COptions options);
+
+// False for vector, unrolled and very short loops, which are faster whole than with unknown bounds.
+bool loop_takes_range(const Statement *loop);
+
+// The byte that fills what has not been written: NaNs in a float type, and an unlikely integer otherwise.
+int poison_byte(Type type);

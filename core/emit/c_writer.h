@@ -1,0 +1,40 @@
+// What the files of the C emitter share.
+#pragma once
+
+#include "core/base/text.h"
+#include "core/emit/c.h"
+#include "core/ir/scope.h"
+
+typedef struct CWriter {
+    Arena *arena;
+    const Program *program;
+    COptions options;
+    Text helpers, body;
+    Names defined; // the helpers written so far
+} CWriter;
+
+// c_names.c
+
+// What a user's name is called in C: itself, unless C or the emitted code has a use for it. Distinct names
+// stay distinct. A function's name must also differ from those of the C library.
+const char *c_name(Arena *arena, Name name);
+const char *c_function_name(Arena *arena, Name name);
+
+// The C type in which elements are stored.
+const char *c_storage_type(Type type);
+
+// c_helpers.c
+
+// Defines the helper function `stem`_`type`, such as add_i32, unless that has been done. Returns its name.
+const char *c_helper(CWriter *writer, const char *stem, Type type);
+
+// c_expression.c
+
+// Whether no part of an index, summed in any order, can overflow an int.
+bool c_index_fits_int(const Index *index, const Scope *scope);
+
+const char *c_index(CWriter *writer, const Index *index, const Scope *scope);
+const char *c_conditions(CWriter *writer, Conditions conditions, const Scope *scope);
+
+// An assignment, without its semicolon.
+const char *c_assignment(CWriter *writer, const Statement *assignment, const Scope *scope);
