@@ -3,8 +3,7 @@
 // needed and again after it is lost. core/run/requests.h holds what it can be asked to do.
 #pragma once
 
-#include "core/base/arena.h"
-#include "core/base/error.h"
+#include "core/run/wire.h"
 
 typedef struct Runner Runner;
 
@@ -16,6 +15,10 @@ void runner_destroy(Runner *runner);
 // ("compiling for sm_90"). It may call interrupt_request, which ends the worker and fails the request.
 typedef void (*Progress)(void *user, const char *activity);
 void runner_set_progress(Runner *runner, Progress progress, void *user);
+
+// Sends a request and waits for its reply, which is allocated in `arena`. Gives up when the worker has spent
+// LOOPWRIGHT_TIMEOUT seconds on one activity.
+bool runner_ask(Runner *runner, Arena *arena, Message request, Message *reply, Error *error);
 
 typedef struct Gpu {
     const char *name; // as the driver gives it: "NVIDIA H100 80GB HBM3"

@@ -1,0 +1,137 @@
+#include "core/run/array.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/base/text.h"
+
+static float float_of_bits(uint32_t bits) {
+    float number;
+    memcpy(&number, &bits, sizeof number);
+    return number;
+}
+
+static uint32_t bits_of_float(float number) {
+    uint32_t bits;
+    memcpy(&bits, &number, sizeof bits);
+    return bits;
+}
+
+static float decode_f16(uint32_t bits) {
+    uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
+    float magnitude = exponent == 0
+                          ? (float)fraction * 0x1p-24F
+                          : float_of_bits((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13);
+    return bits & 0x8000 ? -magnitude : magnitude;
+}
+
+static uint16_t encode_f16(float number) {
+    uint32_t sign = bits_of_float(number) >> 16 & 0x8000;
+    float magnitude = fabsf(number);
+    if (magnitude < 0x1p-14F)
+        return (uint16_t)(sign | (uint32_t)(magnitude * 0x1p24F));
+    if (magnitude < 0x1p16F)
+        return (uint16_t)(sign | ((bits_of_float(magnitude) >> 13) - (112 << 10)));
+    return (uint16_t)(sign | (isnan(number) ? 0x7e00 : 0x7c00));
+}
+
+Literal element_read(Type type, const void *elements, int64_t position) {
+    switch (type) {
+    case TYPE_I8:
+        return (Literal){.is_integer = true, .integer = (int64_t)((const int8_t *)elements)[position]};
+    case TYPE_I16:
+        return (Literal){.is_integer = true, .integer = ((const int16_t *)elements)[position]};
+    case TYPE_I32:
+        return (Literal){.is_integer = true, .integer = ((const int32_t *)elements)[position]};
+    case TYPE_I64:
+        return (Literal){.is_integer = true, .integer = ((const int64_t *)elements)[position]};
+    case TYPE_F16:
+        return (Literal){.real = decode_f16(((const uint16_t *)elements)[position])};
+    case TYPE_BF16:
+        return (Literal){.real = float_of_bits((uint32_t)((const uint16_t *)elements)[position] << 16)};
+    case TYPE_F32:
+        return (Literal){.real = ((const float *)elements)[position]};
+    default:
+        return (Literal){.real = ((const double *)elements)[position]};
+    }
+}
+
+void element_write_cut(Type type, void *elements, int64_t position, double number) {
+    if (type == TYPE_F32)
+        ((float *)elements)[position] = (float)number;
+    else if (type == TYPE_F64)
+        ((double *)elements)[position] = number;
+    else if (type == TYPE_F16)
+        ((uint16_t *)elements)[position] = encode_f16((float)number);
+    else
+        ((uint16_t *)elements)[position] = (uint16_t)(bits_of_float((float)number) >> 16);
+}
+
+void element_write(Type type, void *elements, int64_t position, Literal number) {
+    if (type_is_float(type))
+        element_write_cut(type, elements, position, literal_as_float(number, type));
+    else if (type == TYPE_I8)
+        ((int8_t *)elements)[position] = (int8_t)literal_as_integer(number, type);
+    else if (type == TYPE_I16)
+        ((int16_t *)elements)[position] = (int16_t)literal_as_integer(number, type);
+    else if (type == TYPE_I32)
+        ((int32_t *)elements)[position] = (int32_t)literal_as_integer(number, type);
+    else
+        ((int64_t *)elements)[position] = literal_as_integer(number, type);
+}
+
+int64_t buffer_bytes(const Buffer *buffer) {
+    return integer_multiply(buffer_elements(buffer), type_size(buffer->type));
+}
+
+Box box_whole(const Buffer *buffer) {
+    Box box = {.rank = buffer->rank};
+    for (int i = 0; i < buffer->rank; i++)
+        box.ranges[i] = (Range){0, buffer->shape[i] - 1};
+    return box;
+}
+
+static int64_t width(Range range) {
+    return integer_max(0, range.high - range.low + 1);
+}
+
+int64_t box_elements(const Box *box) {
+    int64_t count = 1;
+    for (int i = 0; i < box->rank; i++)
+        count = integer_multiply(count, width(box->ranges[i]));
+    return count;
+}
+
+int64_t box_position(const Box *box, const Buffer *buffer, int64_t n) {
+    int64_t position = 0, stride = 1;
+    for (int i = box->rank - 1; i >= 0; i--) {
+        int64_t extent = integer_max(1, width(box->ranges[i]));
+        position += stride * (box->ranges[i].low + n % extent);
+        n /= extent;
+        stride *= buffer->shape[i];
+    }
+    return position;
+}
+
+int64_t box_run_length(const Box *box, const Buffer *buffer) {
+    int64_t length = 1;
+    for (int i = box->rank - 1; i >= 0; i--) {
+        length *= width(box->ranges[i]);
+        if (width(box->ranges[i]) != buffer->shape[i])
+            break;
+    }
+    return length;
+}
+
+const char *element_name(Arena *arena, const Buffer *buffer, int64_t position) {
+    Text text = {.arena = arena};
+    text_append(&text, buffer->name);
+    int64_t stride = buffer_elements(buffer);
+    for (int i = 0; i < buffer->rank; i++) {
+        stride /= buffer->shape[i];
+        text_format(&text, "%s%" PRId64, i ? ", " : "[", position / stride % buffer->shape[i]);
+    }
+    text_append(&text, buffer->rank ? "]" : "");
+    return text_string(&text);
+}

@@ -1,0 +1,33 @@
+// Arrays in this process's memory: their elements, and boxes of them.
+#pragma once
+
+#include "core/ir/program.h"
+
+// An element is read as a Literal: an integer for the integer types, and otherwise a real.
+Literal element_read(Type type, const void *elements, int64_t position);
+
+// Stores a number, converted as a literal of that type would be.
+void element_write(Type type, void *elements, int64_t position, Literal number);
+
+// Stores a real in a float type, cutting off whatever digits do not fit. It is much faster than rounding.
+void element_write_cut(Type type, void *elements, int64_t position, double number);
+
+int64_t buffer_bytes(const Buffer *buffer);
+
+// The elements of a buffer whose indices all lie in these ranges.
+typedef struct Box {
+    int rank;
+    Range ranges[MAX_RANK];
+} Box;
+
+Box box_whole(const Buffer *buffer);
+int64_t box_elements(const Box *box);
+
+// The position in the buffer of the box's nth element, counted in row-major order.
+int64_t box_position(const Box *box, const Buffer *buffer, int64_t n);
+
+// How many of a box's elements at a time are next to each other in the buffer.
+int64_t box_run_length(const Box *box, const Buffer *buffer);
+
+// The element at a position as a program would write it: "C[3, 17]".
+const char *element_name(Arena *arena, const Buffer *buffer, int64_t position);

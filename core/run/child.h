@@ -1,0 +1,29 @@
+// The worker as a child process: starting it, collecting what it writes to stderr, and ending it.
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/base/arena.h"
+#include "core/base/error.h"
+
+// A zeroed Child is not running.
+typedef struct Child {
+    pid_t pid;
+    int channel;           // a socket that is its standard input and output; it never blocks
+    int diagnostics;       // the other end of its standard error, or -1 once that is closed
+    char complaints[2048]; // the end of what it has written there
+    size_t complaint_length;
+} Child;
+
+// Starts `loopwright worker` away from the terminal and its signals.
+bool child_start(Child *child, Error *error);
+
+// Takes in whatever the child has written to its standard error, without waiting.
+void child_collect(Child *child);
+
+// Adds that text, if any, to the error's message, indented and with no control characters.
+void child_explain(Child *child, Error *error);
+
+// Closes the channel, gives the child some seconds to leave, then kills it and all that it started. Returns
+// its status, as from waitpid. A child that is not running is left alone.
+int child_stop(Child *child, double patience);

@@ -1,0 +1,200 @@
+#include "core/run/compiler.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/run/cache.h"
+
+enum { STATUS_NOT_FOUND = 127, RESULT_DESCRIPTOR = 3 };
+
+// Results must not depend on the optimiser: nothing is fused that the source does not fuse, and calls with
+// constant arguments are not folded with more digits than the C library gives.
+static const char required_flags[] =
+    "-std=c11 -O3 -fPIC -shared -pipe -w -ffp-contract=off -fno-math-errno -fno-trapping-math "
+    "-fno-builtin-exp -fno-builtin-expf -fno-builtin-log -fno-builtin-logf -fno-builtin-tanh "
+    "-fno-builtin-tanhf";
+
+// Each is dropped if the compiler turns out not to take it. The last leaves the order of loops to the user.
+static const char *const optional_flags[] = {"-march=native", "-mprefer-vector-width=512", "-fopenmp-simd",
+                                             "-fopenmp", "-fno-loop-interchange -fno-loop-unroll-and-jam"};
+
+// The shell splits $CC and the flags into words, and removes the folder even if the worker is killed.
+#define FIND_COMPILER "set -f; CC=${CC:-cc}; set -- \"$1\" $CC; command -v \"$2\" >/dev/null || exit 127; "
+static const char build_script[] = FIND_COMPILER
+    "trap 'exit 1' HUP INT TERM; folder=; trap 'rm -rf \"$folder\"' EXIT; "
+    "folder=$(mktemp -d \"${TMPDIR:-/tmp}/loopwright.XXXXXX\") && "
+    "TMPDIR=$folder $CC $1 -x c - -o \"$folder/kernel.so\" -lm && cat \"$folder/kernel.so\" >&3";
+static const char version_script[] = FIND_COMPILER "$CC --version";
+
+static const char trial_source[] = "#include <math.h>\n"
+                                   "void " C_ENTRY_NAME "(float *x) {\n"
+                                   "#pragma omp parallel for\n"
+                                   "    for (int i = 0; i < 8; i++) x[i] = expf(x[i]);\n"
+                                   "}\n";
+
+typedef struct Compiler {
+    Cache libraries;
+    bool has_tried_flags, lacks[LENGTH(optional_flags)];
+} Compiler;
+
+typedef struct Loaded {
+    CpuKernel kernel;
+    void *handle;
+    int file; // stays open, since the loader tells libraries apart by a path that holds this number
+} Loaded;
+
+static void unload(void *value) {
+    Loaded *loaded = value;
+    dlclose(loaded->handle);
+    close(loaded->file);
+}
+
+static Compiler *compiler_of(Tools *tools) {
+    if (!tools->compiler) {
+        tools->compiler = NEW(&tools->arena, Compiler);
+        tools->compiler->libraries.forget = unload;
+    }
+    return tools->compiler;
+}
+
+static const char *command(void) {
+    const char *setting = getenv("CC");
+    return setting && *setting ? setting : "cc";
+}
+
+static int run_shell(const char *script, const char *argument, int input, int log, int result) {
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, log, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, result < 0 ? log : result, RESULT_DESCRIPTOR);
+    char *arguments[] = {"sh", "-c", (char *)script, "sh", (char *)argument, NULL};
+    pid_t pid;
+    int status = -1;
+    if (posix_spawn(&pid, "/bin/sh", &actions, NULL, arguments, environ) == 0)
+        while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+        }
+    posix_spawn_file_actions_destroy(&actions);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+// Runs a script on some input. Returns the start of what it printed, or NULL if it failed.
+static const char *run_script(Task *task, const char *script, const char *argument, const char *text,
+                              int result) {
+    int input = memfd_create("source", MFD_CLOEXEC), log = memfd_create("log", MFD_CLOEXEC);
+    bool is_ready = input >= 0 && log >= 0 && pwrite(input, text, strlen(text), 0) == (ssize_t)strlen(text);
+    int status = is_ready ? run_shell(script, argument, input, log, result) : -1;
+    char printed[2000] = "";
+    for (ssize_t end = pread(log, printed, sizeof printed - 1, 0); end > 0 && printed[end - 1] == '\n';)
+        printed[--end] = '\0';
+    close(input);
+    close(log);
+    if (status == 0)
+        return arena_string(task->arena, printed);
+    if (status == STATUS_NOT_FOUND && !printed[0])
+        error_set(task->error, ERROR_SYSTEM,
+                  "there is no C compiler: `%s` was not found. Install gcc or clang, or name one in CC",
+                  command());
+    else
+        error_set(task->error, ERROR_SYSTEM, "the C compiler `%s` failed%s%s", command(),
+                  printed[0] ? ":\n" : "", printed);
+    return NULL;
+}
+
+// The threads of an OpenMP library outlive the kernel that started them, so it must never be unloaded.
+static int keep_openmp(void *handle) {
+    void *symbol = dlsym(handle, "omp_get_max_threads");
+    Dl_info info;
+    if (!symbol || !dladdr(symbol, &info) || !dlopen(info.dli_fname, RTLD_NOW | RTLD_NODELETE))
+        return 0;
+    return ((int (*)(void))symbol)();
+}
+
+static bool load(Task *task, const char *source, const char *flags, Loaded *loaded) {
+    *loaded = (Loaded){.file = memfd_create("kernel", MFD_CLOEXEC)};
+    const char *all_flags = arena_format(task->arena, "%s %s", required_flags, flags);
+    if (run_script(task, build_script, all_flags, source, loaded->file)) {
+        loaded->handle = dlopen(arena_format(task->arena, "/proc/self/fd/%d", loaded->file), RTLD_NOW);
+        loaded->kernel.entry = loaded->handle ? (CEntry)dlsym(loaded->handle, C_ENTRY_NAME) : NULL;
+        if (loaded->kernel.entry) {
+            loaded->kernel.threads = keep_openmp(loaded->handle);
+            return true;
+        }
+        error_set(task->error, ERROR_SYSTEM, "cannot load what the C compiler `%s` built: %s", command(),
+                  dlerror());
+    }
+    if (loaded->handle)
+        dlclose(loaded->handle);
+    close(loaded->file);
+    return false;
+}
+
+// Returns the threads that a trivial kernel gets with these flags, or -1 if it cannot be built.
+static int try_flags(Task *task, const char *flags) {
+    Loaded loaded;
+    if (!load(task, trial_source, flags, &loaded))
+        return -1;
+    unload(&loaded);
+    return loaded.kernel.threads;
+}
+
+static bool sort_out_flags(Task *task, Compiler *compiler) {
+    if (try_flags(task, "") < 0)
+        return false;
+    for (int i = 0; i < LENGTH(optional_flags); i++)
+        compiler->lacks[i] = try_flags(task, optional_flags[i]) < 0;
+    compiler->has_tried_flags = true;
+    return true;
+}
+
+static const char *chosen_flags(Arena *arena, const Compiler *compiler) {
+    Text flags = {.arena = arena};
+    for (int i = 0; i < LENGTH(optional_flags); i++)
+        if (!compiler->lacks[i])
+            text_join(&flags, " ", optional_flags[i]);
+    return text_string(&flags);
+}
+
+const CpuKernel *compiler_build(Task *task, const Program *program, COptions options) {
+    Compiler *compiler = compiler_of(task->tools);
+    options.hosted = true;
+    const char *source = emit_c(task->arena, program, options);
+    Loaded loaded, *kept = cache_find(&compiler->libraries, source);
+    if (kept)
+        return &kept->kernel;
+
+    // Most compilers take every flag, so the flags are only examined after a failure.
+    task_announce(task, "compiling C");
+    if (!load(task, source, chosen_flags(task->arena, compiler), &loaded) &&
+        (compiler->has_tried_flags || !sort_out_flags(task, compiler) ||
+         !load(task, source, chosen_flags(task->arena, compiler), &loaded)))
+        return NULL;
+    if (!loaded.kernel.threads || !c_is_parallel(program, options))
+        loaded.kernel.threads = 1;
+    Arena arena = {0};
+    kept = CLONE(&arena, Loaded, &loaded);
+    cache_add(&compiler->libraries, source, kept, arena);
+    return &kept->kernel;
+}
+
+const char *compiler_version(Task *task) {
+    const char *printed = try_flags(task, "") < 0 ? NULL : run_script(task, version_script, "", "", -1);
+    return printed ? arena_substring(task->arena, printed, strcspn(printed, "\n")) : NULL;
+}
+
+int compiler_threads(Task *task) {
+    return (int)integer_max(0, try_flags(task, "-fopenmp"));
+}
+
+void compiler_close(Tools *tools) {
+    if (tools->compiler)
+        cache_clear(&tools->compiler->libraries);
+}

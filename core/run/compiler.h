@@ -1,0 +1,22 @@
+// The C compiler: $CC, or cc. It turns programs into functions of this process.
+#pragma once
+
+#include "core/emit/c.h"
+#include "core/run/task.h"
+
+typedef struct CpuKernel {
+    CEntry entry;
+    int threads; // that it runs on
+} CpuKernel;
+
+// Compiles a program for this machine's processor, unless the same C has been compiled before.
+const CpuKernel *compiler_build(Task *task, const Program *program, COptions options);
+
+// The first line of the compiler's version. NULL when it is missing or cannot build a library.
+const char *compiler_version(Task *task);
+
+// How many threads a parallel loop gets, or 0 when the compiler has no OpenMP or does not work.
+int compiler_threads(Task *task);
+
+// Unloads every kernel.
+void compiler_close(Tools *tools);

@@ -1,0 +1,33 @@
+// What a program's parameters hold before it runs.
+#pragma once
+
+#include "core/run/array.h"
+#include "core/run/task.h"
+
+typedef enum Distribution {
+    DISTRIBUTION_INTEGERS, // from 1 to 4, of either sign
+    DISTRIBUTION_REALS,    // uniform between -1 and 1; for an integer type, up to 128 or 1024 of either sign
+    DISTRIBUTION_POSITIVE, // between 1/2 and 2, and as often above 1 as below; or the integers 1 to 4
+} Distribution;
+
+// Random data. An element depends only on this, its parameter and its position, so it can be made again.
+typedef struct Draw {
+    Distribution distribution;
+    uint64_t seed;
+} Draw;
+
+// The nth number of a random sequence.
+uint64_t random_bits(uint64_t seed, uint64_t n);
+
+// How messages name a distribution: "small integers".
+const char *distribution_name(Distribution distribution);
+
+// A zeroed array for each parameter, for as long as the task lasts; or NULL.
+void **arrays_allocate(Task *task, const Program *program);
+
+// Starts a box of the parameter at a position afresh: an `out` with poison, a `const` with the values that it
+// carries, and any other with random data.
+void array_fill(const Program *program, void *const *arrays, int position, const Box *box, Draw draw);
+
+// The same for the whole of every output, or of every other parameter.
+void arrays_fill(const Program *program, void *const *arrays, bool outputs, Draw draw);

@@ -1,0 +1,40 @@
+// Messages between a session and its worker. Each is a header (the bytes "LWRK", then the protocol's version,
+// the kind and the payload's length as little-endian numbers of 2, 2 and 8 bytes) and a payload: one datum,
+// then any raw arrays. Nothing in a message is a pointer or a path, so the two ends may be different
+// machines.
+#pragma once
+
+#include "core/base/datum.h"
+#include "core/base/error.h"
+
+enum { WIRE_VERSION = 1, WIRE_HEADER_BYTES = 16, WIRE_MAX_PAYLOAD_BYTES = 1 << 30 };
+
+// A request is answered by any number of activities, then a reply or a failure.
+typedef enum MessageKind {
+    MESSAGE_REQUEST,  // {request=, ...}
+    MESSAGE_ACTIVITY, // a string: what the worker is doing
+    MESSAGE_REPLY,
+    MESSAGE_FAILURE, // {kind=, message=, retire=}; with `retire`, this worker is of no more use
+    MESSAGE_KIND_COUNT,
+} MessageKind;
+
+typedef struct Blob {
+    const void *bytes;
+    size_t size;
+} Blob;
+typedef LIST(Blob) Blobs;
+
+typedef struct Message {
+    MessageKind kind;
+    const Datum *body;
+    Blobs blobs;
+} Message;
+
+// A whole message, header included. Fails if it is too long.
+bool wire_encode(Arena *arena, Message message, Blob *encoded, Error *error);
+
+// Reads a header into the message's kind and the length of what follows.
+bool wire_decode_header(const unsigned char *header, Message *message, size_t *length, Error *error);
+
+// Reads a payload, which may be any bytes at all, into the message. Its blobs point into the payload.
+bool wire_decode_payload(Arena *arena, Blob payload, Message *message, Error *error);
