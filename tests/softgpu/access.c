@@ -1,0 +1,255 @@
+// Loads, stores and atomics.
+#include "tests/softgpu/access.h"
+
+#include <inttypes.h>
+
+#include "tests/softgpu/arithmetic.h"
+#include "tests/softgpu/counts.h"
+#include "tests/softgpu/decode.h"
+
+enum { MAX_ACCESS_BYTES = 16 };
+
+void fail_misaligned(const Access *access, Space space, uint64_t address, unsigned alignment) {
+    fail(access->warp, access->instruction, access->lane, ERROR_MISALIGNED_ADDRESS,
+         "misaligned access: %s address 0x%" PRIx64 " is not a multiple of %u", space_name(space), address,
+         alignment);
+}
+
+static Region *region_near(const Launch *launch, Space space, uint64_t address) {
+    if (space == SPACE_GLOBAL || space == SPACE_CONST)
+        return memory_near(address);
+    uint64_t variable = (address >> VARIABLE_SLOT_BITS) - 1;
+    bool found = variable < launch->module->variable_count && launch->variables[variable].space == space;
+    return found ? &launch->variables[variable] : NULL;
+}
+
+void search_regions(Access *access, Space space, uint64_t address) {
+    if (space == SPACE_GENERIC) {
+        space = generic_space(address);
+        address -= generic_window(space);
+    }
+    Region *region = region_near(access->warp->launch, space, address);
+    if (!region)
+        fail(access->warp, access->instruction, access->lane, ERROR_ILLEGAL_ADDRESS,
+             "stray access: %u bytes at %s address 0x%" PRIx64 ", where nothing is allocated", access->size,
+             space_name(space), address);
+    if (!region_holds(region, address, access->size))
+        fail(access->warp, access->instruction, access->lane, ERROR_ILLEGAL_ADDRESS,
+             "stray access: %u bytes at %s address 0x%" PRIx64 ", which is byte %" PRId64 " of %s of %" PRIu64
+             " bytes",
+             access->size, space_name(space), address, (int64_t)(address - region->base),
+             region->name ? region->name : "an allocation", region->size);
+    access->region = region;
+    access->offset = address - region->base;
+}
+
+// Checks an access in every way but alignment, and returns its bytes.
+static inline unsigned char *reach(Access *access, uint64_t address, AccessKind kind) {
+    locate(access, access->instruction->space, address);
+    Space space = access->region->space;
+    if (space == SPACE_GLOBAL || space == SPACE_SHARED)
+        track_access(access, kind);
+    else if (kind == ACCESS_ATOMIC || (kind == ACCESS_WRITE && space != SPACE_LOCAL))
+        fail(access->warp, access->instruction, access->lane, ERROR_ILLEGAL_ADDRESS,
+             "stray access: it cannot change %s, which is in %s memory", access->region->name,
+             space_name(space));
+    return bytes_of(access);
+}
+
+// The cases let the compiler turn each copy into one move.
+static inline uint64_t read_element(const unsigned char *bytes, unsigned size) {
+    uint64_t value = 0;
+    if (size == 4)
+        memcpy(&value, bytes, 4);
+    else if (size == 8)
+        memcpy(&value, bytes, 8);
+    else
+        value = size == 2 ? bytes[0] | (uint64_t)bytes[1] << 8 : bytes[0];
+    return value;
+}
+
+static inline void write_element(unsigned char *bytes, unsigned size, uint64_t value) {
+    if (size == 4)
+        memcpy(bytes, &value, 4);
+    else
+        memcpy(bytes, &value, size);
+}
+
+// Counts a request before it runs, since a load may overwrite its own address.
+static void count_lanes(Access access, uint32_t lanes, unsigned size) {
+    Request request = {0};
+    access.size = 1;
+    FOR_EACH_LANE (lane, lanes) {
+        access.lane = lane;
+        locate(&access, access.instruction->space, address_of(&access, 0));
+        request_add(&request, &access);
+    }
+    count_request(access.warp->launch, access.instruction, &request, size);
+}
+
+static void load_used_elements(Access *access, uint64_t address, unsigned size) {
+    const Instruction *instruction = access->instruction;
+    access->size = size;
+    for (unsigned index = 0; index < instruction->destination_count; index++, address += size)
+        if (!(instruction->unused_elements >> index & 1))
+            write_lane(access->warp, instruction->destinations[index], access->lane,
+                       extend(read_element(reach(access, address, ACCESS_READ), size), instruction->type));
+}
+
+static void load(Warp *warp, const Instruction *instruction, uint32_t lanes) {
+    unsigned size = type_info[instruction->type].bits / 8, count = instruction->destination_count;
+    bool is_signed = type_info[instruction->type].is_signed;
+    Access access = {.warp = warp, .instruction = instruction, .size = size * count};
+    if (warp->launch->counts)
+        count_lanes(access, lanes, size * count);
+    FOR_EACH_LANE (lane, lanes) {
+        access.lane = lane;
+        uint64_t address = address_of(&access, 0);
+        check_alignment(&access, instruction->space, address, size * count);
+        if (instruction->unused_elements) {
+            load_used_elements(&access, address, size);
+            continue;
+        }
+        const unsigned char *bytes = reach(&access, address, ACCESS_READ);
+        for (unsigned index = 0; index < count; index++, bytes += size) {
+            uint64_t value = read_element(bytes, size);
+            write_lane(warp, instruction->destinations[index], lane,
+                       is_signed ? extend(value, instruction->type) : value);
+        }
+    }
+}
+
+// A load from a kernel parameter named outright, which is the same for every lane.
+static void load_parameter(Warp *warp, const Instruction *instruction, uint32_t lanes) {
+    unsigned leader = first_lane(lanes);
+    load(warp, instruction, lane_bits[leader]);
+    for (unsigned index = 0; index < instruction->destination_count; index++) {
+        uint64_t value = read_lane(warp, instruction->destinations[index], leader);
+        FOR_EACH_LANE (lane, lanes)
+            write_lane(warp, instruction->destinations[index], lane, value);
+    }
+}
+
+static void store(Warp *warp, const Instruction *instruction, uint32_t lanes) {
+    unsigned size = type_info[instruction->type].bits / 8, count = instruction->source_count - 1U;
+    Access access = {.warp = warp, .instruction = instruction, .size = size * count};
+    if (warp->launch->counts)
+        count_lanes(access, lanes, access.size);
+    FOR_EACH_LANE (lane, lanes) {
+        access.lane = lane;
+        uint64_t address = address_of(&access, 0);
+        check_alignment(&access, instruction->space, address, access.size);
+        unsigned char *bytes = reach(&access, address, ACCESS_WRITE);
+        for (unsigned index = 1; index <= count; index++, bytes += size)
+            write_element(bytes, size, read_lane(warp, instruction->sources[index], lane));
+    }
+}
+
+// `evaluate` gives the new value from the old one and the operands.
+static void update(Warp *warp, const Instruction *instruction, uint32_t lanes) {
+    Type type = instruction->type;
+    Access access = {.warp = warp, .instruction = instruction, .size = type_info[type].bits / 8};
+    if (warp->launch->counts)
+        count_lanes(access, lanes, access.size);
+    // The device's f32 atomics flush subnormals in global memory, and not in shared.
+    Instruction flushing = *instruction;
+    flushing.options |= type == TYPE_F32 ? OPTION_FTZ : 0;
+    FOR_EACH_LANE (lane, lanes) {
+        access.lane = lane;
+        uint64_t address = address_of(&access, 0);
+        check_alignment(&access, instruction->space, address, access.size);
+        unsigned char *bytes = reach(&access, address, ACCESS_ATOMIC);
+        uint64_t values[3] = {extend(read_element(bytes, access.size), type)};
+        for (unsigned index = 1; index < instruction->source_count; index++)
+            values[index] = extend(read_lane(warp, instruction->sources[index], lane), type);
+        const Instruction *rules = access.region->space == SPACE_GLOBAL ? &flushing : instruction;
+        write_element(bytes, access.size, instruction->evaluate(rules, values));
+        if (instruction->destination_count)
+            write_lane(warp, instruction->destinations[0], lane, values[0]);
+    }
+}
+
+EVALUATOR(exchange, source[1])
+EVALUATOR(compare_and_swap, source[0] == source[1] ? source[2] : source[0])
+EVALUATOR(increment, source[0] >= source[1] ? 0 : source[0] + 1)
+EVALUATOR(decrement, source[0] == 0 || source[0] > source[1] ? source[1] : source[0] - 1)
+
+static void decode_update(Statement *statement, bool returns) {
+    static const struct {
+        const char *name;
+        unsigned types;
+        Evaluate *evaluate; // NULL for the arithmetic instruction of the same name
+    } updates[] = {
+        {"add", INTEGERS_32 | ONLY(TYPE_U64) | FLOATS | HALVES | PAIRS, NULL},
+        {"min", INTEGERS_32 | INTEGERS_64, NULL},
+        {"max", INTEGERS_32 | INTEGERS_64, NULL},
+        {"and", BITS, NULL},
+        {"or", BITS, NULL},
+        {"xor", BITS, NULL},
+        {"exch", BITS, exchange},
+        {"cas", BITS, compare_and_swap},
+        {"inc", ONLY(TYPE_U32), increment},
+        {"dec", ONLY(TYPE_U32), decrement},
+    };
+    Instruction *instruction = &statement->instruction;
+    size_t kind = 0;
+    while (kind < COUNT_OF(updates) && !take(statement, updates[kind].name))
+        kind++;
+    if (kind == COUNT_OF(updates) || !(updates[kind].types & ONLY(instruction->type)))
+        reject_opcode(statement);
+    take(statement, "noftz");
+    unsigned address = returns ? 1 : 0, values = updates[kind].evaluate == compare_and_swap ? 2 : 1;
+    require_arguments(statement, address + 1 + values);
+    if (returns)
+        add_destinations(statement, 0, 1, instruction->type);
+    instruction->space = add_address(statement, address, instruction->space);
+    for (unsigned index = 1; index <= values; index++)
+        add_sources(statement, address + index, 1, instruction->type);
+    instruction->execute = update;
+    instruction->evaluate = updates[kind].evaluate;
+    if (!instruction->evaluate)
+        borrow_evaluator(instruction, updates[kind].name);
+}
+
+static bool names_variable(const Statement *statement, const Term *term) {
+    const Symbol *symbol =
+        term->name ? find_symbol(statement->parser, statement->parser->scope, term->name) : NULL;
+    return symbol && symbol->kind == SYMBOL_VARIABLE;
+}
+
+static void decode_transfer(Statement *statement, bool loads) {
+    Instruction *instruction = &statement->instruction;
+    unsigned count = take(statement, "v2") ? 2 : take(statement, "v4") ? 4 : 1;
+    if (loads && instruction->space == SPACE_GLOBAL && take(statement, "nc"))
+        instruction->options |= OPTION_READ_ONLY;
+    if (instruction->type == TYPE_PRED || count * type_info[instruction->type].bits > 8 * MAX_ACCESS_BYTES)
+        reject_opcode(statement);
+    require_arguments(statement, 2);
+    instruction->space = add_address(statement, loads ? 1 : 0, instruction->space);
+    if (loads) {
+        add_destinations(statement, 0, count, instruction->type);
+        bool uniform =
+            instruction->space == SPACE_PARAM && names_variable(statement, statement->arguments[1].terms);
+        instruction->execute = uniform ? load_parameter : load;
+    } else {
+        add_sources(statement, 1, count, instruction->type);
+        instruction->execute = store;
+    }
+}
+
+bool decode_access(Statement *statement) {
+    bool loads = is_mnemonic(statement, "ld") || is_mnemonic(statement, "ldu");
+    bool transfers = loads || is_mnemonic(statement, "st");
+    if (!transfers && !is_mnemonic(statement, "atom") && !is_mnemonic(statement, "red"))
+        return false;
+    take_hints(statement);
+    statement->instruction.space = take_space(statement);
+    statement->instruction.type = take_type(statement);
+    if (!statement->instruction.type)
+        reject_opcode(statement);
+    if (transfers)
+        decode_transfer(statement, loads);
+    else
+        decode_update(statement, is_mnemonic(statement, "atom"));
+    return true;
+}

@@ -1,0 +1,41 @@
+// Instructions that compute each lane's result from that lane's registers alone.
+#pragma once
+
+#include "tests/softgpu/launch.h"
+
+// Defines an Evaluate from an expression in `instruction` and `source`.
+#define EVALUATOR(name, ...)                                                       \
+    static uint64_t name(const Instruction *instruction, const uint64_t *source) { \
+        (void)instruction;                                                         \
+        return __VA_ARGS__;                                                        \
+    }
+
+// One form of an instruction.
+typedef struct Operation {
+    const char *name; // the mnemonic, and the modifiers that it must have; NULL ends a table
+    // One letter for each operand, the destination first: t has the instruction's type, s its second type,
+    // w twice the width of t, u is a u32, and p a predicate. A final c is the carry, which PTX does not
+    // write.
+    const char *operands;
+    Evaluate *evaluate;
+    unsigned types;
+    unsigned options;       // the modifiers that it may have
+    unsigned source_types;  // for a second type, as in cvt.f32.s32
+    Evaluate *carry;        // the carry out, for .cc
+    PoisonRule poison_rule; // when it is more lenient than POISON_SPREADS
+} Operation;
+
+extern const Operation integer_operations[], floating_operations[], conversion_operations[],
+    selection_operations[];
+
+// The Execute for any instruction that has an Evaluate.
+void evaluate_lanes(Warp *warp, const Instruction *instruction, uint32_t lanes);
+// Gives an instruction the evaluator of the operation `name` on its type, which must exist.
+void borrow_evaluator(Instruction *instruction, const char *name);
+// An Execute that does a whole row at once, for the commonest forms of the operation `name`; or NULL.
+Execute *find_shortcut(const Instruction *instruction, const char *name);
+
+// A floating-point source's value, after .ftz.
+double real_source(const Instruction *instruction, uint64_t bits, Type type);
+// A result in the instruction's type, after its rounding, .sat, .relu, .satfinite and .ftz.
+uint64_t real_result(const Instruction *instruction, double value);

@@ -1,0 +1,44 @@
+// The state behind the entry points: one device, its primary context, and the handles that are live.
+#pragma once
+
+#include "tests/softgpu/api.h"
+
+// The limits of an sm_90.
+enum {
+    MAX_BLOCK_THREADS = 1024,
+    MAX_BLOCK_DEPTH = 64,
+    MAX_GRID_HEIGHT = 65535,
+    MAX_BLOCK_SHARED = 227 * 1024,
+    RESERVED_BLOCK_SHARED = 1024,
+    PROCESSOR_SHARED = 228 * 1024,
+    PROCESSOR_THREADS = 2048,
+    PROCESSOR_BLOCKS = 32,
+};
+
+typedef enum Need { NEED_NOTHING, NEED_INIT, NEED_CONTEXT } Need;
+typedef enum HandleKind { HANDLE_MODULE, HANDLE_FUNCTION, HANDLE_STREAM, HANDLE_EVENT } HandleKind;
+
+// Returns from the calling function if `call` fails.
+#define TRY(call)              \
+    do {                       \
+        Result tried = (call); \
+        if (tried != SUCCESS)  \
+            return tried;      \
+    } while (0)
+
+// Begins the entry point `call`: gives an injected fault, an unmet need, or the context's sticky error.
+Result enter(const char *call, Need need);
+// The same for a call that needs the context and takes a stream.
+Result enter_stream(const char *call, const void *stream);
+// The same for a call that takes a device.
+Result enter_device(const char *call, int device);
+// Makes every later call that needs the context fail with `code`.
+void set_sticky_error(Result code);
+// The code with which SOFTGPU_FAIL wants this call to fail, or SUCCESS (injection.c).
+Result injected_fault(const char *call);
+
+// A live handle owns its object, except that a function belongs to its module.
+void add_handle(void *object, HandleKind kind);
+bool is_handle(const void *object, HandleKind kind);
+// Frees the object; ERROR_INVALID_HANDLE if it is not live.
+Result destroy_handle(void *object, HandleKind kind);

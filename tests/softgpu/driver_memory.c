@@ -1,0 +1,130 @@
+// Allocating, copying and filling device memory.
+#include <inttypes.h>
+
+#include "tests/softgpu/driver.h"
+#include "tests/softgpu/memory.h"
+
+// The bytes behind a device range, or NULL (reported) if one allocation does not hold it.
+static unsigned char *device_bytes(const char *call, uint64_t address, size_t size) {
+    const Region *region = memory_near(address);
+    if (region && region_holds(region, address, size))
+        return region->bytes + (address - region->base);
+    report("%s: no allocation holds the %zu bytes at 0x%" PRIx64, call, size, address);
+    return NULL;
+}
+
+static Result copy(void *to, const void *from, size_t size) {
+    if (!to || !from)
+        return ERROR_INVALID_VALUE;
+    memmove(to, from, size);
+    return SUCCESS;
+}
+
+static Result copy_in(const char *call, uint64_t to, const void *from, size_t size, const void *stream) {
+    TRY(enter_stream(call, stream));
+    return size ? copy(device_bytes(call, to, size), from, size) : SUCCESS;
+}
+
+static Result copy_out(const char *call, void *to, uint64_t from, size_t size, const void *stream) {
+    TRY(enter_stream(call, stream));
+    return size ? copy(to, device_bytes(call, from, size), size) : SUCCESS;
+}
+
+static Result copy_within(const char *call, uint64_t to, uint64_t from, size_t size, const void *stream) {
+    TRY(enter_stream(call, stream));
+    return size ? copy(device_bytes(call, to, size), device_bytes(call, from, size), size) : SUCCESS;
+}
+
+static Result fill(const char *call, uint64_t address, const void *value, size_t size, size_t count,
+                   const void *stream) {
+    TRY(enter_stream(call, stream));
+    if (count == 0)
+        return SUCCESS;
+    size_t total = count * size;
+    unsigned char *bytes = count <= SIZE_MAX / size ? device_bytes(call, address, total) : NULL;
+    if (!bytes || address % size)
+        return ERROR_INVALID_VALUE;
+    memcpy(bytes, value, size);
+    for (size_t filled = size; filled < total; filled *= 2)
+        memcpy(bytes + filled, bytes, filled < total - filled ? filled : total - filled);
+    return SUCCESS;
+}
+
+Result cuMemAlloc_v2(uint64_t *address, size_t size) {
+    TRY(enter(__func__, NEED_CONTEXT));
+    if (size == 0)
+        return ERROR_INVALID_VALUE;
+    const Region *region = memory_allocate(size);
+    if (!region)
+        return ERROR_OUT_OF_MEMORY;
+    *address = region->base;
+    return SUCCESS;
+}
+
+Result cuMemFree_v2(uint64_t address) {
+    TRY(enter(__func__, NEED_CONTEXT));
+    if (address == 0)
+        return SUCCESS;
+    Region *region = memory_near(address);
+    if (!region || region->base != address || region->name) {
+        report("%s: 0x%" PRIx64 " is not a live allocation", __func__, address);
+        return ERROR_INVALID_VALUE;
+    }
+    memory_free(region);
+    return SUCCESS;
+}
+
+Result cuMemGetInfo_v2(size_t *available, size_t *total) {
+    TRY(enter(__func__, NEED_CONTEXT));
+    *total = memory_capacity();
+    *available = *total > memory_used() ? *total - memory_used() : 0;
+    return SUCCESS;
+}
+
+Result cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t size) {
+    return copy_in(__func__, to, from, size, NULL);
+}
+
+Result cuMemcpyDtoH_v2(void *to, uint64_t from, size_t size) {
+    return copy_out(__func__, to, from, size, NULL);
+}
+
+Result cuMemcpyDtoD_v2(uint64_t to, uint64_t from, size_t size) {
+    return copy_within(__func__, to, from, size, NULL);
+}
+
+Result cuMemcpyHtoDAsync_v2(uint64_t to, const void *from, size_t size, void *stream) {
+    return copy_in(__func__, to, from, size, stream);
+}
+
+Result cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t size, void *stream) {
+    return copy_out(__func__, to, from, size, stream);
+}
+
+Result cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t size, void *stream) {
+    return copy_within(__func__, to, from, size, stream);
+}
+
+Result cuMemsetD8_v2(uint64_t address, uint8_t value, size_t count) {
+    return fill(__func__, address, &value, sizeof value, count, NULL);
+}
+
+Result cuMemsetD8Async(uint64_t address, uint8_t value, size_t count, void *stream) {
+    return fill(__func__, address, &value, sizeof value, count, stream);
+}
+
+Result cuMemsetD16_v2(uint64_t address, uint16_t value, size_t count) {
+    return fill(__func__, address, &value, sizeof value, count, NULL);
+}
+
+Result cuMemsetD16Async(uint64_t address, uint16_t value, size_t count, void *stream) {
+    return fill(__func__, address, &value, sizeof value, count, stream);
+}
+
+Result cuMemsetD32_v2(uint64_t address, uint32_t value, size_t count) {
+    return fill(__func__, address, &value, sizeof value, count, NULL);
+}
+
+Result cuMemsetD32Async(uint64_t address, uint32_t value, size_t count, void *stream) {
+    return fill(__func__, address, &value, sizeof value, count, stream);
+}

@@ -1,0 +1,206 @@
+// Loading modules, and launching their kernels within the device's limits.
+#include <stdio.h>
+
+#include "tests/softgpu/driver.h"
+#include "tests/softgpu/launch.h"
+
+// CUjit_option and CUfunction_attribute.
+enum { JIT_INFO_LOG = 3, JIT_INFO_LOG_SIZE, JIT_ERROR_LOG, JIT_ERROR_LOG_SIZE };
+enum {
+    FUNCTION_MAX_THREADS,
+    FUNCTION_STATIC_SHARED,
+    FUNCTION_CONSTANT_SIZE,
+    FUNCTION_LOCAL_SIZE,
+    FUNCTION_REGISTERS,
+    FUNCTION_PTX_VERSION,
+    FUNCTION_BINARY_VERSION,
+    FUNCTION_CACHE_MODE,
+    FUNCTION_MAX_DYNAMIC_SHARED,
+    FUNCTION_CARVEOUT,
+    FUNCTION_ATTRIBUTES
+};
+
+// Nothing allocates registers here. This many never limit occupancy.
+enum { NOMINAL_REGISTERS = 32 };
+
+static Result load(void **handle, const char *image, char *error, size_t error_size) {
+    if (!image)
+        return ERROR_INVALID_VALUE;
+    bool is_cubin = strncmp(image, "\177ELF", 4) == 0, is_fatbin = strncmp(image, "\x50\xED\x55\xBA", 4) == 0;
+    if (is_cubin || is_fatbin)
+        return ERROR_NO_BINARY_FOR_GPU;
+    if (!strstr(image, ".version"))
+        return ERROR_INVALID_IMAGE;
+    Module *module = module_load(image, error, error_size);
+    if (!module) {
+        report("%s", error);
+        return ERROR_INVALID_PTX;
+    }
+    add_handle(module, HANDLE_MODULE);
+    for (Function *function = module->functions; function; function = function->next)
+        if (function->is_kernel)
+            add_handle(function, HANDLE_FUNCTION);
+    *handle = module;
+    return SUCCESS;
+}
+
+Result cuModuleLoadData(void **module, const void *image) {
+    TRY(enter(__func__, NEED_CONTEXT));
+    char error[256];
+    return load(module, image, error, sizeof error);
+}
+
+static void write_log(unsigned count, const int *options, void **values, int log_option, const char *text) {
+    char *log = NULL;
+    size_t size = 0;
+    for (unsigned index = 0; index < count; index++) {
+        if (options[index] == log_option)
+            log = values[index];
+        else if (options[index] == log_option + 1)
+            size = (unsigned)(uintptr_t)values[index];
+    }
+    if (log)
+        snprintf(log, size, "%s", text);
+}
+
+Result cuModuleLoadDataEx(void **module, const void *image, unsigned count, const int *options,
+                          void **values) {
+    TRY(enter(__func__, NEED_CONTEXT));
+    char error[256] = "";
+    Result result = load(module, image, error, sizeof error);
+    write_log(count, options, values, JIT_INFO_LOG, "");
+    write_log(count, options, values, JIT_ERROR_LOG, error);
+    return result;
+}
+
+static Result enter_handle(const char *call, const void *object, HandleKind kind) {
+    TRY(enter(call, NEED_CONTEXT));
+    return is_handle(object, kind) ? SUCCESS : ERROR_INVALID_HANDLE;
+}
+
+Result cuModuleGetFunction(void **function, void *module, const char *name) {
+    TRY(enter_handle(__func__, module, HANDLE_MODULE));
+    for (Function *kernel = ((Module *)module)->functions; kernel; kernel = kernel->next) {
+        if (kernel->is_kernel && strcmp(kernel->name, name) == 0) {
+            *function = kernel;
+            return SUCCESS;
+        }
+    }
+    return ERROR_NOT_FOUND;
+}
+
+Result cuModuleGetGlobal_v2(uint64_t *address, size_t *size, void *module, const char *name) {
+    TRY(enter_handle(__func__, module, HANDLE_MODULE));
+    for (const Global *global = ((Module *)module)->globals; global; global = global->next) {
+        if (strcmp(global->name, name) != 0)
+            continue;
+        if (address)
+            *address = global->address;
+        if (size)
+            *size = global->size;
+        return SUCCESS;
+    }
+    return ERROR_NOT_FOUND;
+}
+
+Result cuModuleUnload(void *module) {
+    TRY(enter(__func__, NEED_CONTEXT));
+    return destroy_handle(module, HANDLE_MODULE);
+}
+
+static uint32_t max_threads(const Function *kernel) {
+    bool bounded = kernel->max_threads && kernel->max_threads < MAX_BLOCK_THREADS;
+    return bounded ? kernel->max_threads : MAX_BLOCK_THREADS;
+}
+
+Result cuFuncGetAttribute(int *value, int attribute, void *function) {
+    TRY(enter_handle(__func__, function, HANDLE_FUNCTION));
+    const Function *kernel = function;
+    const uint32_t values[FUNCTION_ATTRIBUTES] = {
+        [FUNCTION_MAX_THREADS] = max_threads(kernel),
+        [FUNCTION_STATIC_SHARED] = kernel->static_shared,
+        [FUNCTION_LOCAL_SIZE] = kernel->local_size,
+        [FUNCTION_REGISTERS] = NOMINAL_REGISTERS,
+        [FUNCTION_PTX_VERSION] = kernel->module->architecture,
+        [FUNCTION_BINARY_VERSION] = DEVICE_ARCHITECTURE,
+        [FUNCTION_MAX_DYNAMIC_SHARED] = kernel->max_dynamic_shared,
+    };
+    if (attribute < 0 || attribute >= FUNCTION_ATTRIBUTES)
+        return ERROR_INVALID_VALUE;
+    *value = (int)values[attribute];
+    return SUCCESS;
+}
+
+Result cuFuncSetAttribute(void *function, int attribute, int value) {
+    TRY(enter_handle(__func__, function, HANDLE_FUNCTION));
+    Function *kernel = function;
+    if (attribute == FUNCTION_CARVEOUT)
+        return value >= -1 && value <= 100 ? SUCCESS : ERROR_INVALID_VALUE;
+    if (attribute != FUNCTION_MAX_DYNAMIC_SHARED)
+        return ERROR_INVALID_VALUE;
+    if (value < 0 || (uint32_t)value > MAX_BLOCK_SHARED - kernel->static_shared) {
+        report("kernel %s: %d bytes of dynamic shared memory and %u of static exceed the limit of %d",
+               kernel->name, value, kernel->static_shared, MAX_BLOCK_SHARED);
+        return ERROR_INVALID_VALUE;
+    }
+    kernel->max_dynamic_shared = (uint32_t)value;
+    return SUCCESS;
+}
+
+Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *function, int threads, size_t shared) {
+    TRY(enter_handle(__func__, function, HANDLE_FUNCTION));
+    const Function *kernel = function;
+    if (threads <= 0)
+        return ERROR_INVALID_VALUE;
+    *blocks = 0;
+    if ((uint32_t)threads > max_threads(kernel) || shared > kernel->max_dynamic_shared)
+        return SUCCESS;
+    int by_threads = PROCESSOR_THREADS / WARP_SIZE / ((threads + WARP_SIZE - 1) / WARP_SIZE);
+    int by_shared = PROCESSOR_SHARED / (int)(shared + kernel->static_shared + RESERVED_BLOCK_SHARED);
+    int fewest = by_threads < by_shared ? by_threads : by_shared;
+    *blocks = fewest < PROCESSOR_BLOCKS ? fewest : PROCESSOR_BLOCKS;
+    return SUCCESS;
+}
+
+// Which limit a launch breaks, or NULL.
+static const char *broken_limit(const Function *kernel, const Geometry *geometry) {
+    static const uint32_t max_block[3] = {MAX_BLOCK_THREADS, MAX_BLOCK_THREADS, MAX_BLOCK_DEPTH};
+    static const uint32_t max_grid[3] = {INT32_MAX, MAX_GRID_HEIGHT, MAX_GRID_HEIGHT};
+    for (int axis = 0; axis < 3; axis++) {
+        if (geometry->grid[axis] == 0 || geometry->grid[axis] > max_grid[axis])
+            return "the grid is empty or too large";
+        if (geometry->block[axis] == 0 || geometry->block[axis] > max_block[axis])
+            return "the block is empty or too large";
+        if (kernel->required_block[axis] && geometry->block[axis] != kernel->required_block[axis])
+            return "the block is not the one that .reqntid requires";
+    }
+    uint32_t threads = geometry->block[0] * geometry->block[1] * geometry->block[2];
+    if (threads > max_threads(kernel))
+        return threads > MAX_BLOCK_THREADS ? "the block is too large"
+                                           : "the block is larger than .maxntid allows";
+    if (geometry->dynamic_shared > kernel->max_dynamic_shared)
+        return "that is more shared memory than the kernel has opted in to";
+    return NULL;
+}
+
+Result cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                      unsigned block_y, unsigned block_z, unsigned shared, void *stream, void **arguments,
+                      void **extra) {
+    TRY(enter_stream(__func__, stream));
+    if (!is_handle(function, HANDLE_FUNCTION))
+        return ERROR_INVALID_HANDLE;
+    const Function *kernel = function;
+    const Geometry geometry = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared};
+    const char *refusal = broken_limit(kernel, &geometry);
+    if (extra || (kernel->argument_count && !arguments))
+        refusal = "its arguments must come as an array of pointers";
+    if (refusal) {
+        report(
+            "kernel %s cannot launch with grid (%u,%u,%u), block (%u,%u,%u) and %u dynamic shared bytes: %s",
+            kernel->name, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, refusal);
+        return ERROR_INVALID_VALUE;
+    }
+    // As on a real device, the launch itself succeeds, and a fault shows in the calls after it.
+    set_sticky_error(launch_kernel(kernel, &geometry, arguments));
+    return SUCCESS;
+}

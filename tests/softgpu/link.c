@@ -1,0 +1,80 @@
+// What can be settled only once the whole module is parsed.
+#include "tests/softgpu/parser.h"
+
+enum { MAX_CALL_DEPTH = 64 };
+
+static void check_call(Parser *parser, const Instruction *call) {
+    const Function *callee = call->function;
+    parser->line = call->line;
+    if (!callee->defined || callee->is_kernel)
+        reject(parser, "call of %s, which is not a function defined in this module", callee->name);
+    if (call->mode != callee->result_count + callee->argument_count)
+        reject(parser, "call of %s with the wrong number of parameters", callee->name);
+    for (unsigned index = 0; index < call->mode; index++) {
+        const Variable *given = &parser->module->variables[call->targets[index]];
+        if (given->size != parser->module->variables[callee->first_parameter + index].size)
+            reject(parser, "call of %s with %s, which has the wrong size", callee->name, given->name);
+    }
+}
+
+static void mark_reached(Parser *parser, const Function *function, bool *reaches, int depth) {
+    if (depth > MAX_CALL_DEPTH)
+        reject(parser, "%s is recursive", function->name);
+    for (const Use *use = function->uses; use; use = use->next) {
+        if (use->callee)
+            mark_reached(parser, use->callee, reaches, depth + 1);
+        else
+            reaches[use->variable] = true;
+    }
+}
+
+static void measure_kernel(Parser *parser, Function *kernel) {
+    Module *module = parser->module;
+    parser->line = module->code[kernel->start].line;
+    kernel->reaches = arena_allocate(&module->arena, module->variable_count * sizeof *kernel->reaches);
+    mark_reached(parser, kernel, kernel->reaches, 0);
+    for (uint32_t index = 0; index < module->variable_count; index++) {
+        const Variable *variable = &module->variables[index];
+        if (!kernel->reaches[index] || variable->dynamic || variable->space == SPACE_PARAM)
+            continue;
+        uint32_t *total = variable->space == SPACE_SHARED ? &kernel->static_shared : &kernel->local_size;
+        *total =
+            (*total + variable->alignment - 1) / variable->alignment * variable->alignment + variable->size;
+    }
+    if (kernel->static_shared > MAX_STATIC_SHARED)
+        reject(parser, "%s has %u bytes of static shared memory, and the limit is %d", kernel->name,
+               kernel->static_shared, MAX_STATIC_SHARED);
+    if (kernel->local_size > MAX_LOCAL)
+        reject(parser, "%s has %u bytes of local memory, and the limit is %d", kernel->name,
+               kernel->local_size, MAX_LOCAL);
+    kernel->max_dynamic_shared = MAX_STATIC_SHARED - kernel->static_shared;
+}
+
+// The compiler merges nearby loads into a vector, gaps included. The program never asked for the gaps, so
+// they must not count as races or as reads of unwritten memory.
+static void mark_unused_elements(Parser *parser) {
+    Module *module = parser->module;
+    bool *read = arena_allocate(&parser->scratch, module->row_count * sizeof *read);
+    for (uint32_t place = 0; place < module->code_count; place++)
+        for (unsigned index = 0; index < module->code[place].source_count; index++)
+            read[module->code[place].sources[index].row] = true;
+    for (uint32_t place = 0; place < module->code_count; place++) {
+        Instruction *instruction = &module->code[place];
+        unsigned unused = 0;
+        for (unsigned index = 0; index < instruction->destination_count; index++)
+            unused |= (unsigned)!read[instruction->destinations[index].row] << index;
+        if (unused != low_bits(instruction->destination_count))
+            instruction->unused_elements = unused;
+    }
+}
+
+void link_module(Parser *parser) {
+    Module *module = parser->module;
+    for (uint32_t place = 0; place < module->code_count; place++)
+        if (module->code[place].flow == FLOW_CALL)
+            check_call(parser, &module->code[place]);
+    for (Function *function = module->functions; function; function = function->next)
+        if (function->is_kernel)
+            measure_kernel(parser, function);
+    mark_unused_elements(parser);
+}

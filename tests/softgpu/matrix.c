@@ -1,0 +1,170 @@
+// ldmatrix and mma.sync, with the fragment layouts of the PTX manual. There a lane is known by its group
+// (lane / 4) and its position in that group (lane % 4).
+#include "tests/softgpu/access.h"
+#include "tests/softgpu/counts.h"
+#include "tests/softgpu/decode.h"
+
+enum { M = 16, N = 8, MAX_K = 32, ACCUMULATORS = 4, SIDE = 8, ROW_BYTES = 16 };
+
+// Lanes 8q to 8q+7 give the rows of 8x8 matrix q. Each group receives a row of it, two elements to a lane.
+static void load_matrices(Warp *warp, const Instruction *instruction, uint32_t lanes) {
+    (void)lanes;
+    uint16_t rows[WARP_SIZE][SIDE];
+    Request request = {0};
+    Access access = {.warp = warp, .instruction = instruction, .size = ROW_BYTES};
+    for (access.lane = 0; access.lane < SIDE * (unsigned)instruction->destination_count; access.lane++) {
+        uint64_t address = address_of(&access, 0);
+        check_alignment(&access, instruction->space, address, ROW_BYTES);
+        locate(&access, instruction->space, address);
+        if (access.region->space != SPACE_SHARED)
+            fail(warp, instruction, access.lane, ERROR_ILLEGAL_ADDRESS,
+                 "stray access: its row is in %s memory", space_name(access.region->space));
+        request_add(&request, &access);
+        // The row goes to other lanes, so the read is theirs too: no lane may have just written it, or
+        // write it next, without a barrier. Two readers are enough to conflict with any writer.
+        Access neighbour = access;
+        neighbour.lane ^= 1;
+        track_access(&access, ACCESS_READ);
+        track_access(&neighbour, ACCESS_READ);
+        memcpy(rows[access.lane], bytes_of(&access), ROW_BYTES);
+    }
+    if (warp->launch->counts)
+        count_request(warp->launch, instruction, &request, ROW_BYTES);
+    bool transposed = instruction->options & OPTION_TRANSPOSE;
+    for (size_t index = 0; index < instruction->destination_count; index++) {
+        uint16_t(*matrix)[SIDE] = &rows[SIDE * index];
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++) {
+            unsigned group = lane / 4, pair = lane % 4 * 2;
+            uint32_t low = transposed ? matrix[pair][group] : matrix[group][pair];
+            uint32_t high = transposed ? matrix[pair + 1][group] : matrix[group][pair + 1];
+            write_lane(warp, instruction->destinations[index], lane, low | high << 16);
+        }
+    }
+}
+
+static inline double element_of(uint32_t word, unsigned index, Type type) {
+    switch (type) {
+    case TYPE_F16:
+        return float_from_half(word >> 16 * index);
+    case TYPE_S8:
+        return (int8_t)(word >> 8 * index);
+    case TYPE_U8:
+        return (uint8_t)(word >> 8 * index);
+    default:
+        return decode_real(word >> 16 * index, type);
+    }
+}
+
+// Spreads one register of a fragment over eight lines of a matrix: a group holds a line, and its four lanes
+// hold consecutive runs along k.
+static void unpack(const uint32_t *words, Type type, double *first, size_t line_stride, size_t k_stride) {
+    size_t run = 32 / type_info[type].bits;
+    for (size_t lane = 0; lane < WARP_SIZE; lane++)
+        for (unsigned index = 0; index < run; index++)
+            first[lane / 4 * line_stride + (lane % 4 * run + index) * k_stride] =
+                element_of(words[lane], index, type);
+}
+
+static uint64_t accumulate(const Instruction *instruction, uint32_t before, double products) {
+    if (instruction->destinations[0].type == TYPE_F32)
+        return float_result((float)(float_from_bits(before) + products));
+    int64_t sum = (int32_t)before + (int64_t)products;
+    if (instruction->options & OPTION_SATFINITE)
+        sum = sum > INT32_MAX ? INT32_MAX : sum < INT32_MIN ? INT32_MIN : sum;
+    return (uint64_t)sum;
+}
+
+// The manual leaves the order and the rounding of the sum open. Here it is taken in f64 and rounded once.
+static void multiply_matrices(Warp *warp, const Instruction *instruction, uint32_t lanes) {
+    (void)lanes;
+    size_t depth = instruction->mode, span = 4 * 32 / type_info[instruction->type].bits;
+    double left[M][MAX_K], right[MAX_K][N], products[M][N];
+    const Operand *source = instruction->sources;
+    // A's registers alternate between rows 0-7 and rows 8-15, and then move along k.
+    for (size_t k = 0; k < depth; k += span)
+        for (size_t row = 0; row < M; row += SIDE)
+            unpack(warp->rows[source++->row], instruction->type, &left[0][0] + row * MAX_K + k, MAX_K, 1);
+    for (size_t k = 0; k < depth; k += span)
+        unpack(warp->rows[source++->row], instruction->source_type, &right[0][0] + k * N, 1, N);
+    for (size_t row = 0; row < M; row++) {
+        double sums[N] = {0};
+        for (size_t k = 0; k < depth; k++)
+#pragma GCC unroll 8
+            for (size_t column = 0; column < N; column++)
+                sums[column] += left[row][k] * right[k][column];
+        memcpy(products[row], sums, sizeof sums);
+    }
+    Row before[ACCUMULATORS];
+    for (unsigned index = 0; index < ACCUMULATORS; index++)
+        memcpy(before[index], warp->rows[source[index].row], sizeof(Row));
+    for (unsigned index = 0; index < ACCUMULATORS; index++)
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+            write_lane(warp, instruction->destinations[index], lane,
+                       accumulate(instruction, before[index][lane],
+                                  products[lane / 4 + index / 2 * SIDE][lane % 4 * 2 + index % 2]));
+}
+
+static void decode_load(Statement *statement) {
+    static const char *const counts[] = {"x1", "x2", "x4"};
+    Instruction *instruction = &statement->instruction;
+    int count = take_one_of(statement, counts, COUNT_OF(counts));
+    Space space = take_space(statement);
+    if (count < 0 || !take(statement, "m8n8") || !take(statement, "b16") ||
+        (space != SPACE_SHARED && space != SPACE_GENERIC))
+        reject_opcode(statement);
+    instruction->options = take(statement, "trans") ? OPTION_TRANSPOSE : 0;
+    require_architecture(statement, 75);
+    require_arguments(statement, 2);
+    add_destinations(statement, 0, 1U << count, TYPE_B32);
+    instruction->space = add_address(statement, 1, space);
+    instruction->execute = load_matrices;
+}
+
+static void decode_multiply(Statement *statement) {
+    static const struct {
+        const char *shape;
+        unsigned depth, types, architecture;
+    } forms[] = {
+        {"m16n8k4", 4, ONLY(TYPE_TF32), 80},
+        {"m16n8k8", 8, ONLY(TYPE_F16), 75},
+        {"m16n8k8", 8, ONLY(TYPE_BF16) | ONLY(TYPE_TF32), 80},
+        {"m16n8k16", 16, HALVES | BYTES, 80},
+        {"m16n8k32", 32, BYTES, 80},
+    };
+    Instruction *instruction = &statement->instruction;
+    Type result = take_type(statement), left = take_type(statement), right = take_type(statement);
+    bool integers = ONLY(left) & BYTES;
+    size_t form = 0;
+    while (form < COUNT_OF(forms) && !(forms[form].types & ONLY(left) && take(statement, forms[form].shape)))
+        form++;
+    if (form == COUNT_OF(forms) || !strstr(instruction->opcode, ".row.col") || !take(statement, "row") ||
+        !take(statement, "col") || !(integers ? ONLY(right) & BYTES : right == left) ||
+        result != (integers ? TYPE_S32 : TYPE_F32) || take_type(statement) != result)
+        reject_opcode(statement);
+    instruction->options = integers && take(statement, "satfinite") ? OPTION_SATFINITE : 0;
+    require_architecture(statement, forms[form].architecture);
+    require_arguments(statement, 4);
+    unsigned right_registers = forms[form].depth * N * type_info[left].bits / (32 * WARP_SIZE);
+    add_destinations(statement, 0, ACCUMULATORS, result);
+    add_sources(statement, 1, 2 * right_registers, TYPE_B32);
+    add_sources(statement, 2, right_registers, TYPE_B32);
+    add_sources(statement, 3, ACCUMULATORS, result);
+    instruction->type = left;
+    instruction->source_type = right;
+    instruction->mode = forms[form].depth;
+    instruction->execute = multiply_matrices;
+}
+
+bool decode_matrix(Statement *statement) {
+    bool loads = is_mnemonic(statement, "ldmatrix");
+    if (!loads && !is_mnemonic(statement, "mma"))
+        return false;
+    if (!take(statement, "sync") || !take(statement, "aligned"))
+        reject_opcode(statement);
+    statement->instruction.flow = FLOW_WHOLE_WARP;
+    if (loads)
+        decode_load(statement);
+    else
+        decode_multiply(statement);
+    return true;
+}

@@ -1,0 +1,168 @@
+// A PTX module, decoded so that running it needs no names and no text.
+//
+// Every operand is a row: one 32-bit word for each lane of a warp. A 64-bit value takes two rows, low
+// then high; a predicate is 0 or all ones; literals and special registers have rows too. Functions share
+// one array of code and one file of rows, so calls need no stack, and cannot recurse.
+#pragma once
+
+#include "tests/softgpu/numbers.h"
+#include "tests/softgpu/support.h"
+
+enum { WARP_SIZE = 32, MAX_DESTINATIONS = 4, MAX_SOURCES = 10 };
+enum { DEVICE_ARCHITECTURE = 90, MAX_STATIC_SHARED = 48 * 1024, MAX_LOCAL = 512 * 1024 };
+
+// Rows with a fixed meaning.
+enum {
+    ROW_NONE,
+    ROW_SINK,
+    ROW_CARRY = ROW_SINK + 2,
+    ROW_THREAD,
+    ROW_BLOCK_SIZE = ROW_THREAD + 3,
+    ROW_BLOCK = ROW_BLOCK_SIZE + 3,
+    ROW_GRID_SIZE = ROW_BLOCK + 3,
+    ROW_LANE = ROW_GRID_SIZE + 3,
+    ROW_WARP,
+    ROW_LANES_BELOW,
+    ROW_DYNAMIC_SHARED,
+    FIXED_ROWS
+};
+
+typedef enum Space { SPACE_GENERIC, SPACE_GLOBAL, SPACE_CONST, SPACE_SHARED, SPACE_LOCAL, SPACE_PARAM } Space;
+
+// Where the lanes that run an instruction go next.
+typedef enum Flow {
+    FLOW_NEXT,
+    FLOW_BRANCH,
+    FLOW_TABLE,  // to the entry of `targets` that the first source picks
+    FLOW_CALL,   // into `function`
+    FLOW_RETURN, // out of `function`
+    FLOW_EXIT,
+    FLOW_BARRIER,    // on, once the whole block has arrived
+    FLOW_MEMBERS,    // on, once the lanes that the last source names have arrived
+    FLOW_WHOLE_WARP, // on, once all 32 lanes have arrived
+} Flow;
+
+// What an instruction does with an undefined value, one shuffled from an absent lane.
+typedef enum PoisonRule {
+    POISON_FAILS,
+    POISON_SPREADS,
+    POISON_SELECT,  // spreads from the chosen arm alone
+    POISON_AND,     // spreads unless the other operand is 0
+    POISON_OR,      // spreads unless the other operand is all ones
+    POISON_SHUFFLE, // moves with the value
+} PoisonRule;
+
+// Modifiers.
+enum {
+    OPTION_ROUNDING = 1 << 0,
+    OPTION_INTEGRAL = 1 << 1, // the rounding is to an integer
+    OPTION_FTZ = 1 << 2,
+    OPTION_SAT = 1 << 3,
+    OPTION_NAN = 1 << 4,
+    OPTION_RELU = 1 << 5,
+    OPTION_SATFINITE = 1 << 6,
+    OPTION_COMPARISON = 1 << 7,
+    OPTION_READ_ONLY = 1 << 8, // ld.global.nc
+    OPTION_TRANSPOSE = 1 << 9,
+};
+
+// A comparison is the set of these outcomes for which it holds.
+enum { OUTCOME_LESS = 1, OUTCOME_EQUAL = 2, OUTCOME_GREATER = 4, OUTCOME_UNORDERED = 8 };
+
+typedef struct Operand {
+    uint32_t row;
+    uint8_t type; // the Type that the instruction reads or writes
+    bool wide;    // the register has two rows
+    bool negated; // !predicate
+} Operand;
+
+typedef struct Warp Warp;
+typedef struct Instruction Instruction;
+typedef struct Function Function;
+
+// Runs an instruction for the lanes in the mask `lanes`, which is never empty.
+typedef void Execute(Warp *warp, const Instruction *instruction, uint32_t lanes);
+// One lane's result from its sources, each already extended to 64 bits by its type.
+typedef uint64_t Evaluate(const Instruction *instruction, const uint64_t *source);
+
+struct Instruction {
+    Execute *execute;
+    Operand guard;
+    Flow flow;
+    uint8_t destination_count, source_count;
+    Operand destinations[MAX_DESTINATIONS], sources[MAX_SOURCES];
+    Type type, source_type;
+    unsigned options;
+    Rounding rounding;
+    unsigned mode; // a comparison, a shuffle's kind, a copy's size and the like
+    Evaluate *evaluate;
+    Evaluate *evaluate_second;  // the second destination
+    Evaluate *evaluate_element; // each half of a pair
+    PoisonRule poison_rule;
+    Space space;
+    unsigned unused_elements; // a mask of the results of a vector load that nothing reads
+    uint64_t offsets[2];      // added to the addresses in the first two sources
+    uint32_t target;
+    const uint32_t *targets; // `mode` of them
+    Function *function;
+    uint32_t line;
+    const char *opcode;
+};
+
+// A shared, local or parameter variable. A device function's parameters are local.
+typedef struct Variable {
+    const char *name;
+    Space space;
+    uint32_t size, alignment;
+    bool dynamic; // sized by the launch
+} Variable;
+
+// A function's direct use of a variable, or of another function.
+typedef struct Use {
+    struct Use *next;
+    uint32_t variable;
+    Function *callee;
+} Use;
+
+struct Function {
+    Function *next;
+    struct Module *module;
+    const char *name;
+    bool is_kernel, defined;
+    uint32_t start, return_row;
+    uint32_t first_parameter; // a run of variables: the results, then the arguments
+    uint32_t result_count, argument_count;
+    Use *uses;
+    // The rest is for kernels.
+    bool *reaches; // for each variable, whether the kernel or a callee uses it
+    uint32_t static_shared, local_size;
+    uint32_t max_threads, required_block[3]; // 0 when not declared
+    uint32_t max_dynamic_shared;
+};
+
+typedef struct Constant {
+    uint32_t row;
+    uint64_t value;
+} Constant;
+
+// A global or constant variable, which lives in device memory.
+typedef struct Global {
+    struct Global *next;
+    const char *name;
+    uint64_t address, size;
+} Global;
+
+typedef struct Module {
+    Arena arena;
+    unsigned architecture;
+    Instruction *code;
+    Variable *variables;
+    Constant *constants;
+    uint32_t code_count, variable_count, constant_count, row_count;
+    Function *functions;
+    Global *globals;
+} Module;
+
+// Decodes PTX. On failure returns NULL, with the line and the cause in `error`.
+Module *module_load(const char *text, char *error, size_t error_size);
+void module_free(Module *module);

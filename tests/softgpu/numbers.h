@@ -1,0 +1,114 @@
+// PTX's types, and exact conversions between their bit patterns and host numbers.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+typedef enum Type {
+    TYPE_NONE,
+    TYPE_PRED,
+    TYPE_B8,
+    TYPE_B16,
+    TYPE_B32,
+    TYPE_B64,
+    TYPE_U8,
+    TYPE_U16,
+    TYPE_U32,
+    TYPE_U64,
+    TYPE_S8,
+    TYPE_S16,
+    TYPE_S32,
+    TYPE_S64,
+    TYPE_F16,
+    TYPE_BF16,
+    TYPE_TF32,
+    TYPE_F32,
+    TYPE_F64,
+    TYPE_F16X2,
+    TYPE_BF16X2,
+    TYPE_COUNT
+} Type;
+
+// Sets of types.
+#define ONLY(type) (1U << (type))
+#define BITS (ONLY(TYPE_B16) | ONLY(TYPE_B32) | ONLY(TYPE_B64))
+#define UNSIGNED (ONLY(TYPE_U16) | ONLY(TYPE_U32) | ONLY(TYPE_U64))
+#define SIGNED (ONLY(TYPE_S16) | ONLY(TYPE_S32) | ONLY(TYPE_S64))
+#define INTEGERS (UNSIGNED | SIGNED)
+#define INTEGERS_32 (ONLY(TYPE_U32) | ONLY(TYPE_S32))
+#define INTEGERS_64 (ONLY(TYPE_U64) | ONLY(TYPE_S64))
+#define BYTES (ONLY(TYPE_U8) | ONLY(TYPE_S8))
+#define HALVES (ONLY(TYPE_F16) | ONLY(TYPE_BF16))
+#define PAIRS (ONLY(TYPE_F16X2) | ONLY(TYPE_BF16X2))
+#define FLOATS (ONLY(TYPE_F32) | ONLY(TYPE_F64))
+
+typedef struct TypeInfo {
+    const char *name;
+    unsigned bits;
+    bool is_signed;
+    int exponent_bits, fraction_bits; // of one element, for floating-point types
+} TypeInfo;
+
+extern const TypeInfo type_info[TYPE_COUNT];
+
+typedef enum Rounding { ROUND_NEAREST, ROUND_ZERO, ROUND_DOWN, ROUND_UP, ROUND_AWAY } Rounding;
+
+// The type called `name` (without its dot), or TYPE_NONE.
+Type type_named(const char *name);
+
+// The value of a floating-point pattern; of the low element, for a pair.
+double decode_real(uint64_t bits, Type type);
+// `value` rounded once to a floating-point type. A NaN narrower than f64 becomes the canonical one.
+uint64_t encode_real(double value, Type type, Rounding rounding);
+// An integer rounded once to a floating-point type.
+uint64_t encode_integer(bool negative, uint64_t magnitude, Type type, Rounding rounding);
+// The sign bit of a floating-point type; of the low element, for a pair.
+uint64_t sign_bit(Type type);
+// A subnormal becomes a zero of the same sign.
+uint64_t flush_subnormal(uint64_t bits, Type type);
+
+// The low `count` bits, for a count up to 64.
+static inline uint64_t low_bits(unsigned count) {
+    return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
+}
+
+// The low bits of `value` that `type` holds, extended to 64 by its signedness.
+static inline uint64_t extend(uint64_t value, Type type) {
+    uint64_t mask = low_bits(type_info[type].bits);
+    uint64_t sign = type_info[type].is_signed ? mask ^ (mask >> 1) : 0;
+    return ((value & mask) ^ sign) - sign;
+}
+
+static inline float float_from_bits(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+// An f32 result as the device gives it, with every NaN canonical.
+static inline uint32_t float_result(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return value != value ? 0x7FFFFFFF : bits;
+}
+
+static inline double double_from_bits(uint64_t bits) {
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline uint64_t double_to_bits(double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+// The value of the f16 in the low half of `bits`.
+static inline float float_from_half(uint32_t bits) {
+    uint32_t sign = (bits & 0x8000) << 16, magnitude = bits & 0x7FFF;
+    if (magnitude >= 0x7C00)
+        return float_from_bits(sign | 0x7F800000 | magnitude << 13);
+    return float_from_bits(sign | magnitude << 13) * 0x1p112F;
+}
