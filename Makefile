@@ -62,6 +62,8 @@ $(BUILD)/tests/%: $(BUILD)/objects/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)
 
 softgpu: $(BUILD)/softgpu/libcuda.so.1
 
+$(filter $(BUILD)/tests/softgpu_%,$(UNIT_TESTS)): | $(BUILD)/softgpu/libcuda.so.1
+
 $(call objects,$(SOFTGPU_SOURCES)): PROJECT_FLAGS += -fPIC -fvisibility=hidden
 
 $(BUILD)/softgpu/libcuda.so.1: $(call objects,$(SOFTGPU_SOURCES))
