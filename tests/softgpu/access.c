@@ -58,19 +58,23 @@ static inline unsigned char *reach(Access *access, uint64_t address, AccessKind 
 
 // The cases let the compiler turn each copy into one move.
 static inline uint64_t read_element(const unsigned char *bytes, unsigned size) {
-    uint64_t value = 0;
-    if (size == 4)
-        memcpy(&value, bytes, 4);
-    else if (size == 8)
-        memcpy(&value, bytes, 8);
-    else
-        value = size == 2 ? bytes[0] | (uint64_t)bytes[1] << 8 : bytes[0];
-    return value;
+    if (size == 4) {
+        uint32_t word;
+        memcpy(&word, bytes, sizeof word);
+        return word;
+    }
+    if (size == 8) {
+        uint64_t value;
+        memcpy(&value, bytes, sizeof value);
+        return value;
+    }
+    return size == 2 ? bytes[0] | (uint64_t)bytes[1] << 8 : bytes[0];
 }
 
 static inline void write_element(unsigned char *bytes, unsigned size, uint64_t value) {
+    uint32_t word = (uint32_t)value;
     if (size == 4)
-        memcpy(bytes, &value, 4);
+        memcpy(bytes, &word, sizeof word);
     else
         memcpy(bytes, &value, size);
 }
@@ -87,34 +91,63 @@ static void count_lanes(Access access, uint32_t lanes, unsigned size) {
     count_request(access.warp->launch, access.instruction, &request, size);
 }
 
-static void load_used_elements(Access *access, uint64_t address, unsigned size) {
+// Loads for one lane, skipping the elements that nothing uses.
+static void load_lane(Access *access) {
     const Instruction *instruction = access->instruction;
+    unsigned size = type_info[instruction->type].bits / 8, count = instruction->destination_count;
+    uint64_t address = address_of(access, 0);
+    check_alignment(access, instruction->space, address, size * count);
     access->size = size;
-    for (unsigned index = 0; index < instruction->destination_count; index++, address += size)
+    for (unsigned index = 0; index < count; index++, address += size)
         if (!(instruction->unused_elements >> index & 1))
             write_lane(access->warp, instruction->destinations[index], access->lane,
                        extend(read_element(reach(access, address, ACCESS_READ), size), instruction->type));
 }
 
+// The usual case, in which every lane is aligned and within one region of shared or global memory.
+// Sets that region and each lane's offset, or returns false.
+static bool locate_together(Access *access, uint32_t lanes, uint64_t *offsets) {
+    access->lane = first_lane(lanes);
+    uint64_t leader = address_of(access, 0);
+    check_alignment(access, access->instruction->space, leader, access->size);
+    locate(access, access->instruction->space, leader);
+    uint64_t origin = leader - access->offset, last = access->region->size - access->size;
+    Access each = *access;
+    bool sound = access->region->space == SPACE_GLOBAL || access->region->space == SPACE_SHARED;
+    FOR_EACH_LANE (lane, lanes) {
+        each.lane = lane;
+        uint64_t address = address_of(&each, 0);
+        offsets[lane] = address - origin;
+        sound &= offsets[lane] <= last && !(address & (each.size - 1));
+    }
+    return sound;
+}
+
 static void load(Warp *warp, const Instruction *instruction, uint32_t lanes) {
     unsigned size = type_info[instruction->type].bits / 8, count = instruction->destination_count;
-    bool is_signed = type_info[instruction->type].is_signed;
     Access access = {.warp = warp, .instruction = instruction, .size = size * count};
     if (warp->launch->counts)
-        count_lanes(access, lanes, size * count);
-    FOR_EACH_LANE (lane, lanes) {
-        access.lane = lane;
-        uint64_t address = address_of(&access, 0);
-        check_alignment(&access, instruction->space, address, size * count);
-        if (instruction->unused_elements) {
-            load_used_elements(&access, address, size);
-            continue;
+        count_lanes(access, lanes, access.size);
+    uint64_t offsets[WARP_SIZE];
+    if (instruction->unused_elements || !locate_together(&access, lanes, offsets)) {
+        FOR_EACH_LANE (lane, lanes) {
+            access.lane = lane;
+            load_lane(&access);
         }
-        const unsigned char *bytes = reach(&access, address, ACCESS_READ);
-        for (unsigned index = 0; index < count; index++, bytes += size) {
-            uint64_t value = read_element(bytes, size);
-            write_lane(warp, instruction->destinations[index], lane,
-                       is_signed ? extend(value, instruction->type) : value);
+        return;
+    }
+    track_reads(access, lanes, offsets);
+    const unsigned char *bytes = access.region->bytes;
+    for (unsigned index = 0; index < count; index++, bytes += size) {
+        Operand destination = instruction->destinations[index];
+        if (size == 4 && !destination.wide) {
+            uint32_t *row = warp->rows[destination.row];
+            FOR_EACH_LANE (lane, lanes)
+                memcpy(&row[lane], bytes + offsets[lane], 4);
+        } else {
+            FOR_EACH_LANE (lane, lanes)
+                write_lane(warp, destination, lane,
+                           extend(read_element(bytes + offsets[lane], size), destination.type));
         }
     }
 }

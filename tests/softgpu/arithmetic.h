@@ -18,10 +18,10 @@ typedef struct Operation {
     // write.
     const char *operands;
     Evaluate *evaluate;
+    Evaluate *carry; // the carry out, for .cc
     unsigned types;
     unsigned options;       // the modifiers that it may have
     unsigned source_types;  // for a second type, as in cvt.f32.s32
-    Evaluate *carry;        // the carry out, for .cc
     PoisonRule poison_rule; // when it is more lenient than POISON_SPREADS
 } Operation;
 

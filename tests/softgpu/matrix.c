@@ -9,7 +9,7 @@ enum { M = 16, N = 8, MAX_K = 32, ACCUMULATORS = 4, SIDE = 8, ROW_BYTES = 16 };
 // Lanes 8q to 8q+7 give the rows of 8x8 matrix q. Each group receives a row of it, two elements to a lane.
 static void load_matrices(Warp *warp, const Instruction *instruction, uint32_t lanes) {
     (void)lanes;
-    uint16_t rows[WARP_SIZE][SIDE];
+    uint16_t rows[WARP_SIZE][SIDE] = {0};
     Request request = {0};
     Access access = {.warp = warp, .instruction = instruction, .size = ROW_BYTES};
     for (access.lane = 0; access.lane < SIDE * (unsigned)instruction->destination_count; access.lane++) {
@@ -42,16 +42,18 @@ static void load_matrices(Warp *warp, const Instruction *instruction, uint32_t l
     }
 }
 
-static inline double element_of(uint32_t word, unsigned index, Type type) {
-    switch (type) {
-    case TYPE_F16:
-        return float_from_half(word >> 16 * index);
-    case TYPE_S8:
-        return (int8_t)(word >> 8 * index);
-    case TYPE_U8:
-        return (uint8_t)(word >> 8 * index);
-    default:
-        return decode_real(word >> 16 * index, type);
+// Element `index` of each lane's register.
+static void decode_row(const uint32_t *restrict words, unsigned index, Type type, float *restrict values) {
+    unsigned shift = type_info[type].bits * index;
+    if (type == TYPE_F16) {
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+            values[lane] = float_from_half(words[lane] >> shift);
+    } else if (ONLY(type) & BYTES) {
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+            values[lane] = (float)(int64_t)extend(words[lane] >> shift, type);
+    } else {
+        for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+            values[lane] = (float)decode_real(words[lane] >> shift, type);
     }
 }
 
@@ -59,10 +61,15 @@ static inline double element_of(uint32_t word, unsigned index, Type type) {
 // hold consecutive runs along k.
 static void unpack(const uint32_t *words, Type type, double *first, size_t line_stride, size_t k_stride) {
     size_t run = 32 / type_info[type].bits;
-    for (size_t lane = 0; lane < WARP_SIZE; lane++)
-        for (unsigned index = 0; index < run; index++)
-            first[lane / 4 * line_stride + (lane % 4 * run + index) * k_stride] =
-                element_of(words[lane], index, type);
+    for (unsigned index = 0; index < run; index++) {
+        float values[WARP_SIZE];
+        decode_row(words, index, type, values);
+        for (size_t group = 0; group < SIDE; group++)
+#pragma GCC unroll 4
+            for (size_t position = 0; position < 4; position++)
+                first[group * line_stride + (position * run + index) * k_stride] =
+                    values[4 * group + position];
+    }
 }
 
 static uint64_t accumulate(const Instruction *instruction, uint32_t before, double products) {
@@ -78,7 +85,7 @@ static uint64_t accumulate(const Instruction *instruction, uint32_t before, doub
 static void multiply_matrices(Warp *warp, const Instruction *instruction, uint32_t lanes) {
     (void)lanes;
     size_t depth = instruction->mode, span = 4 * 32 / type_info[instruction->type].bits;
-    double left[M][MAX_K], right[MAX_K][N], products[M][N];
+    double left[M][MAX_K] = {0}, right[MAX_K][N] = {0}, products[M][N];
     const Operand *source = instruction->sources;
     // A's registers alternate between rows 0-7 and rows 8-15, and then move along k.
     for (size_t k = 0; k < depth; k += span)

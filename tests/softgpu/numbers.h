@@ -108,7 +108,8 @@ static inline uint64_t double_to_bits(double value) {
 // The value of the f16 in the low half of `bits`.
 static inline float float_from_half(uint32_t bits) {
     uint32_t sign = (bits & 0x8000) << 16, magnitude = bits & 0x7FFF;
-    if (magnitude >= 0x7C00)
-        return float_from_bits(sign | 0x7F800000 | magnitude << 13);
-    return float_from_bits(sign | magnitude << 13) * 0x1p112F;
+    float finite = float_from_bits(sign | magnitude << 13) * 0x1p112F;
+    uint32_t result;
+    memcpy(&result, &finite, sizeof result);
+    return float_from_bits(magnitude >= 0x7C00 ? result | 0x7F800000 : result);
 }

@@ -215,6 +215,41 @@ void track_access(const Access *access, AccessKind kind) {
     }
 }
 
+// Whether every byte of a granule is ready for any thread of the block to read.
+static inline bool is_settled(const Launch *launch, const Region *region, size_t granule) {
+    const Accessors *writes = region->history[ACCESS_WRITE], *copies = region->history[ACCESS_COPY];
+    if (region->space == SPACE_GLOBAL)
+        return !writes || !writes[granule].time;
+    return writes && writes[granule].time >= launch->block_time &&
+           writes[granule].time < launch->barrier_time && !(copies && copies[granule].lanes);
+}
+
+void track_reads(Access access, uint32_t lanes, const uint64_t *offsets) {
+    const Launch *launch = access.warp->launch;
+    const Region *region = access.region;
+    // The lanes are all aligned alike, so granules that suit one suit all.
+    access.offset = offsets[first_lane(lanes)];
+    prepare(&access, ACCESS_READ);
+    Accessors *reads = region->history[ACCESS_READ];
+    unsigned bits = region->granule_bits;
+    bool simple = !region->history[ACCESS_ATOMIC];
+    uint32_t warp = access.warp->first_thread / WARP_SIZE, now = launch->clock;
+    FOR_EACH_LANE (lane, lanes) {
+        access.lane = lane;
+        size_t granule = offsets[lane] >> bits, end = granule + (access.size >> bits);
+        for (; granule < end && simple && is_settled(launch, region, granule); granule++) {
+            if (reads[granule].time == now && reads[granule].warp == warp)
+                reads[granule].lanes |= lane_bits[lane];
+            else
+                record(&access, &reads[granule]);
+        }
+        if (granule < end) {
+            access.offset = offsets[lane];
+            track_access(&access, ACCESS_READ);
+        }
+    }
+}
+
 void track_copy(const Access *access, bool in_flight) {
     prepare(access, ACCESS_COPY);
     Region *region = access->region;

@@ -17,6 +17,8 @@ typedef struct Access {
 // Fails the launch on a race or on a conflict with a copy in flight, and notes a read of unwritten shared
 // memory.
 void track_access(const Access *access, AccessKind kind);
+// The same for a read by each of `lanes`, at its own offset. Most of a kernel's accesses come through here.
+void track_reads(Access access, uint32_t lanes, const uint64_t *offsets);
 // Marks the source or the destination of an asynchronous copy as in flight, and later as landed.
 void track_copy(const Access *access, bool in_flight);
 // Fails the launch if it has read unwritten shared memory.
