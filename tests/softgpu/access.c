@@ -6,6 +6,7 @@
 #include "tests/softgpu/arithmetic.h"
 #include "tests/softgpu/counts.h"
 #include "tests/softgpu/decode.h"
+#include "tests/softgpu/speculation.h"
 
 enum { MAX_ACCESS_BYTES = 16 };
 
@@ -163,6 +164,25 @@ static void load_parameter(Warp *warp, const Instruction *instruction, uint32_t 
     }
 }
 
+// A load from a shared variable named outright, which the compiler may have lifted out of its guard.
+static void load_speculatively(Warp *warp, const Instruction *instruction, uint32_t lanes) {
+    unsigned size = type_info[instruction->type].bits / 8, count = instruction->destination_count;
+    Access access = {.warp = warp, .instruction = instruction, .lane = first_lane(lanes), .size = size};
+    if (warp->launch->counts)
+        count_lanes(access, lanes, size * count);
+    uint64_t address = address_of(&access, 0);
+    check_alignment(&access, SPACE_SHARED, address, size * count);
+    for (unsigned index = 0; index < count; index++, address += size) {
+        if (instruction->unused_elements >> index & 1)
+            continue;
+        locate(&access, SPACE_SHARED, address);
+        uint64_t value = extend(read_element(bytes_of(&access), size), instruction->type);
+        FOR_EACH_LANE (lane, lanes)
+            write_lane(warp, instruction->destinations[index], lane, value);
+        defer_read(&access, lanes, instruction->destinations[index].row);
+    }
+}
+
 static void store(Warp *warp, const Instruction *instruction, uint32_t lanes) {
     unsigned size = type_info[instruction->type].bits / 8, count = instruction->source_count - 1U;
     Access access = {.warp = warp, .instruction = instruction, .size = size * count};
@@ -261,9 +281,12 @@ static void decode_transfer(Statement *statement, bool loads) {
     instruction->space = add_address(statement, loads ? 1 : 0, instruction->space);
     if (loads) {
         add_destinations(statement, 0, count, instruction->type);
-        bool uniform =
-            instruction->space == SPACE_PARAM && names_variable(statement, statement->arguments[1].terms);
-        instruction->execute = uniform ? load_parameter : load;
+        bool named = names_variable(statement, statement->arguments[1].terms);
+        instruction->execute = load;
+        if (named && instruction->space == SPACE_PARAM)
+            instruction->execute = load_parameter;
+        else if (named && instruction->space == SPACE_SHARED && !strstr(instruction->opcode, ".volatile"))
+            instruction->execute = load_speculatively;
     } else {
         add_sources(statement, 1, count, instruction->type);
         instruction->execute = store;
@@ -284,5 +307,8 @@ bool decode_access(Statement *statement) {
         decode_transfer(statement, loads);
     else
         decode_update(statement, is_mnemonic(statement, "atom"));
+    Space space = statement->instruction.space;
+    if (!loads && (space == SPACE_SHARED || space == SPACE_GENERIC))
+        statement->instruction.options |= OPTION_ORDERS;
     return true;
 }

@@ -132,6 +132,7 @@ bool decode_collective(Statement *statement) {
         add_sources(statement, 1, 1, instruction->type);
     } else if (is_mnemonic(statement, "bar") && take(statement, "warp")) {
         decode_members(statement, 0, ONLY(TYPE_NONE), 1, synchronize_lanes);
+        instruction->options = OPTION_ORDERS;
     } else {
         return false;
     }

@@ -105,6 +105,7 @@ static void decode_barrier(Statement *statement) {
     take(statement, "cta");
     take(statement, "aligned");
     instruction->flow = FLOW_BARRIER;
+    instruction->options = OPTION_ORDERS;
     bool reduces = take(statement, "red");
     if (reduces) {
         int tally = take_one_of(statement, tallies, COUNT_OF(tallies));

@@ -127,6 +127,7 @@ bool decode_copy(Statement *statement) {
     if (!is_mnemonic(statement, "cp") || !take(statement, "async"))
         return false;
     require_architecture(statement, 80);
+    instruction->options = OPTION_ORDERS;
     if (take(statement, "commit_group")) {
         require_arguments(statement, 0);
         instruction->execute = commit;

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "tests/softgpu/counts.h"
-#include "tests/softgpu/races.h"
+#include "tests/softgpu/speculation.h"
 
 #define FOUR_BITS(first) 1U << (first), 2U << (first), 4U << (first), 8U << (first)
 const Row lane_bits = {FOUR_BITS(0),  FOUR_BITS(4),  FOUR_BITS(8),  FOUR_BITS(12),
@@ -101,6 +101,7 @@ static void begin_block(Launch *launch) {
         if (warp->poison_line)
             memset(warp->poison, 0, launch->module->row_count * sizeof *warp->poison);
         warp->poison_line = 0;
+        warp->deferring_lanes = 0;
     }
 }
 
@@ -127,6 +128,7 @@ static void release(Launch *launch) {
         free(launch->warps[index].rows);
         free(launch->warps[index].poison);
         free(launch->warps[index].copies);
+        free_deferred_reads(&launch->warps[index]);
     }
     for (uint32_t index = 0; index < launch->module->variable_count; index++)
         free(launch->variables[index].bytes);

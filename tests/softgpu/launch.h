@@ -51,6 +51,8 @@ struct Warp {
     uint32_t synchronized[WARP_SIZE][WARP_SIZE];
     uint32_t *poison;     // for each row, the lanes whose value is undefined
     uint32_t poison_line; // of the latest shuffle from an absent lane; 0 while there is none
+    struct DeferredReads *deferred;
+    uint32_t deferring_lanes; // those that have a deferred read
     struct PendingCopy *copies;
     size_t copy_count;
     uint32_t committed_groups[WARP_SIZE];

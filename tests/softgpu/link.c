@@ -50,19 +50,30 @@ static void measure_kernel(Parser *parser, Function *kernel) {
     kernel->max_dynamic_shared = MAX_STATIC_SHARED - kernel->static_shared;
 }
 
+static void find_last_reads(Module *module) {
+    module->last_reads = arena_allocate(&module->arena, module->row_count * sizeof *module->last_reads);
+    for (uint32_t place = 0; place < module->code_count; place++) {
+        const Instruction *instruction = &module->code[place];
+        for (unsigned index = 0; index <= instruction->source_count; index++) {
+            Operand read =
+                index < instruction->source_count ? instruction->sources[index] : instruction->guard;
+            if (module->last_reads[read.row] < place)
+                module->last_reads[read.row] = place;
+        }
+        for (unsigned index = 0; index < instruction->destination_count; index++)
+            if (module->last_reads[instruction->destinations[index].row])
+                module->last_reads[instruction->destinations[index].row] = UINT32_MAX;
+    }
+}
+
 // The compiler merges nearby loads into a vector, gaps included. The program never asked for the gaps, so
 // they must not count as races or as reads of unwritten memory.
-static void mark_unused_elements(Parser *parser) {
-    Module *module = parser->module;
-    bool *read = arena_allocate(&parser->scratch, module->row_count * sizeof *read);
-    for (uint32_t place = 0; place < module->code_count; place++)
-        for (unsigned index = 0; index < module->code[place].source_count; index++)
-            read[module->code[place].sources[index].row] = true;
+static void mark_unused_elements(Module *module) {
     for (uint32_t place = 0; place < module->code_count; place++) {
         Instruction *instruction = &module->code[place];
         unsigned unused = 0;
         for (unsigned index = 0; index < instruction->destination_count; index++)
-            unused |= (unsigned)!read[instruction->destinations[index].row] << index;
+            unused |= (unsigned)!module->last_reads[instruction->destinations[index].row] << index;
         if (unused != low_bits(instruction->destination_count))
             instruction->unused_elements = unused;
     }
@@ -76,5 +87,6 @@ void link_module(Parser *parser) {
     for (Function *function = module->functions; function; function = function->next)
         if (function->is_kernel)
             measure_kernel(parser, function);
-    mark_unused_elements(parser);
+    find_last_reads(module);
+    mark_unused_elements(module);
 }

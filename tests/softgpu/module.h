@@ -64,6 +64,7 @@ enum {
     OPTION_COMPARISON = 1 << 7,
     OPTION_READ_ONLY = 1 << 8, // ld.global.nc
     OPTION_TRANSPOSE = 1 << 9,
+    OPTION_ORDERS = 1 << 10, // it may change what a shared load before it would see, or race with
 };
 
 // A comparison is the set of these outcomes for which it holds.
@@ -159,6 +160,7 @@ typedef struct Module {
     Variable *variables;
     Constant *constants;
     uint32_t code_count, variable_count, constant_count, row_count;
+    uint32_t *last_reads; // for each row, the last place that reads it; UINT32_MAX if a loop carries it
     Function *functions;
     Global *globals;
 } Module;

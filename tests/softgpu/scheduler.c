@@ -2,7 +2,7 @@
 //
 // Each lane has its own place in the code. The ready lanes at the lowest place run together until they
 // part, wait, or catch up with others, so that lanes which diverged join again at the earliest chance.
-#include "tests/softgpu/races.h"
+#include "tests/softgpu/speculation.h"
 
 static void move_lanes(Warp *warp, uint32_t lanes, uint32_t place) {
     for (unsigned lane = 0; lane < WARP_SIZE; lane++)
@@ -125,6 +125,8 @@ static void run_group(Warp *warp, uint32_t group, uint32_t place, uint32_t limit
                 lanes = group;
             follow_poison(warp, instruction, lanes);
         }
+        if (warp->deferring_lanes)
+            follow_deferred_reads(warp, instruction, group, lanes);
         if (!lanes) {
             place++;
         } else if (instruction->flow == FLOW_NEXT) {

@@ -100,6 +100,50 @@ static void shared_memory_starts_unwritten_in_each_block(void **state) {
     assert_int_equal(data[0], 5);
 }
 
+static void a_lifted_load_counts_only_where_its_value_is_used(void **state) {
+    (void)state;
+    softgpu_run(
+        softgpu_compile("KERNEL(int *data) { __shared__ int s[8]; int sum = data[t], count = data[99] + 5;"
+                        "  if (t < count) s[t] = t;"
+                        "  __syncthreads();"
+                        "  for (int w = 0; w < 8; w++) sum += w < count ? s[w] : 0;"
+                        "  data[t] = sum; }"),
+        shape(1, 64));
+    assert_int_equal(data[63], 10);
+    // Thread 0 writes s. Every thread loads it, before or after that, and thread `user` keeps the value.
+    static const char *const orders[] = {
+        "@%p0 st.shared.u32 [s], 7; ld.shared.u32 %r1, [s]; add.u32 %r2, %r1, 1; selp.b32 %r3, %r2, 0, %p1;",
+        "@%p0 st.shared.u32 [s], 7; bar.sync 0; ld.shared.u32 %r1, [s]; selp.b32 %r3, %r1, 0, %p1;"
+        "@%p0 st.shared.u32 [s], 8; bar.sync 0;",
+        "@%p0 st.shared.u32 [s], 7; ld.shared.u32 %r1, [s]; setp.eq.u32 %p2, %r1, 7; and.pred %p3, %p2, %p1;"
+        "mov.u32 %r3, 0; @%p3 mov.u32 %r3, 1;",
+    };
+    for (size_t order = 0; order < COUNT_OF(orders); order++) {
+        for (int user = 0; user <= 40; user += 20) {
+            char body[512];
+            snprintf(body, sizeof body,
+                     ".shared .b32 s; setp.eq.u32 %%p0, %%r0, 0; setp.eq.u32 %%p1, %%r0, %d; %s"
+                     "mad.wide.u32 %%rd1, %%r0, 4, %%rd0; st.global.u32 [%%rd1], %%r3;",
+                     user, orders[order]);
+            if (user == 0)
+                softgpu_run(softgpu_assemble(body), shape(1, 64));
+            else
+                expect_caught(softgpu_assemble(body), shape(1, 64),
+                              "thread [24]0[: ].*with no barrier between");
+        }
+    }
+    expect_caught(softgpu_assemble(".shared .b32 s; ld.shared.u32 %r1, [s]; st.shared.u32 [s], 1;"
+                                   "st.global.u32 [%rd0], %r1;"),
+                  shape(1, 1), "unwritten shared memory");
+    // More loads than can be deferred at once, of which only the last is of unwritten memory.
+    expect_caught(softgpu_compile("KERNEL(int *data) { __shared__ int s[200]; int sum = 0;"
+                                  "  if (t < 199) s[t] = t;"
+                                  "  __syncthreads();"
+                                  "  _Pragma(\"unroll\") for (int w = 0; w < 200; w++) sum += s[w];"
+                                  "  data[t] = sum; }"),
+                  shape(1, 200), "unwritten shared memory.*byte 796");
+}
+
 static void misaligned_accesses(void **state) {
     (void)state;
     softgpu_expect_failure(
@@ -188,6 +232,7 @@ int main(void) {
         SOFTGPU_TEST(a_warp_barrier_orders_only_its_own_lanes),
         SOFTGPU_TEST(global_races_within_and_between_blocks),
         SOFTGPU_TEST(shared_memory_starts_unwritten_in_each_block),
+        SOFTGPU_TEST(a_lifted_load_counts_only_where_its_value_is_used),
         SOFTGPU_TEST(misaligned_accesses),
         SOFTGPU_TEST(stray_accesses),
         SOFTGPU_TEST(divergent_barriers),

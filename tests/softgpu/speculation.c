@@ -1,0 +1,138 @@
+#include "tests/softgpu/speculation.h"
+
+#include <stdlib.h>
+
+enum { MAX_DEFERRED = 64 };
+
+// For each lane of a row, the set of deferred reads on which its value depends.
+typedef uint64_t Origins[WARP_SIZE];
+
+typedef struct DeferredReads {
+    Access reads[MAX_DEFERRED];
+    unsigned count;
+    Origins unconfirmed;
+    Origins *origins; // for each row
+    // The rows that may have origins, as a list and as a flag for each row.
+    uint32_t *marked_rows, marked_count;
+    bool *is_marked;
+} DeferredReads;
+
+static uint64_t *origins_to_write(DeferredReads *deferred, uint32_t row) {
+    if (!deferred->is_marked[row]) {
+        deferred->is_marked[row] = true;
+        deferred->marked_rows[deferred->marked_count++] = row;
+    }
+    return deferred->origins[row];
+}
+
+static void confirm(DeferredReads *deferred, const uint64_t *origins, uint32_t lanes) {
+    FOR_EACH_LANE (lane, lanes) {
+        for (uint64_t reads = origins[lane] & deferred->unconfirmed[lane]; reads; reads &= reads - 1) {
+            Access access = deferred->reads[__builtin_ctzll(reads)];
+            access.lane = lane;
+            track_access(&access, ACCESS_READ);
+        }
+        deferred->unconfirmed[lane] &= ~origins[lane];
+    }
+}
+
+static void forget(DeferredReads *deferred) {
+    while (deferred->marked_count) {
+        uint32_t row = deferred->marked_rows[--deferred->marked_count];
+        deferred->is_marked[row] = false;
+        memset(deferred->origins[row], 0, sizeof(Origins));
+    }
+    memset(deferred->unconfirmed, 0, sizeof(Origins));
+    deferred->count = 0;
+}
+
+// Confirms the reads whose values `lanes` may still use after `instruction`, and excuses their others.
+static void settle(Warp *warp, const Instruction *instruction, uint32_t lanes) {
+    const Module *module = warp->launch->module;
+    DeferredReads *deferred = warp->deferred;
+    for (uint32_t index = 0; index < deferred->marked_count; index++) {
+        uint32_t row = deferred->marked_rows[index];
+        if (module->last_reads[row] > instruction - module->code)
+            confirm(deferred, deferred->origins[row], lanes);
+    }
+    FOR_EACH_LANE (lane, lanes)
+        deferred->unconfirmed[lane] = 0;
+    warp->deferring_lanes &= ~lanes;
+}
+
+void defer_read(const Access *access, uint32_t lanes, uint32_t row) {
+    Warp *warp = access->warp;
+    if (!warp->deferred) {
+        uint32_t row_count = warp->launch->module->row_count;
+        warp->deferred = allocate(1, sizeof *warp->deferred);
+        warp->deferred->origins = allocate(row_count, sizeof(Origins));
+        warp->deferred->marked_rows = allocate(row_count, sizeof(uint32_t));
+        warp->deferred->is_marked = allocate(row_count, sizeof(bool));
+    }
+    DeferredReads *deferred = warp->deferred;
+    if (deferred->count == MAX_DEFERRED || !warp->deferring_lanes) {
+        settle(warp, access->instruction, warp->deferring_lanes);
+        forget(deferred);
+    }
+    uint64_t *origins = origins_to_write(deferred, row);
+    FOR_EACH_LANE (lane, lanes) {
+        origins[lane] = UINT64_C(1) << deferred->count;
+        deferred->unconfirmed[lane] |= origins[lane];
+    }
+    deferred->reads[deferred->count++] = *access;
+    warp->deferring_lanes |= lanes;
+}
+
+// The lanes in which source `index` bears on the instruction's result.
+static uint32_t lanes_depending(const Warp *warp, const Instruction *instruction, unsigned index) {
+    PoisonRule rule = instruction->poison_rule;
+    if (rule == POISON_SELECT && index < 2)
+        return true_lanes(warp, instruction->sources[2]) ^ (index == 0 ? 0 : ALL_LANES);
+    if ((rule != POISON_AND && rule != POISON_OR) || instruction->type != TYPE_PRED)
+        return ALL_LANES;
+    Operand other = instruction->sources[1 - index];
+    uint32_t lanes = true_lanes(warp, other) ^ (rule == POISON_AND ? 0 : ALL_LANES);
+    for (unsigned lane = 0; lane < WARP_SIZE; lane++)
+        if (warp->deferred->origins[other.row][lane])
+            lanes |= lane_bits[lane];
+    return lanes;
+}
+
+void follow_deferred_reads(Warp *warp, const Instruction *instruction, uint32_t group, uint32_t lanes) {
+    DeferredReads *deferred = warp->deferred;
+    if (deferred->is_marked[instruction->guard.row])
+        confirm(deferred, deferred->origins[instruction->guard.row], group);
+    Origins origins = {0};
+    bool marked = false;
+    for (unsigned index = 0; index < instruction->source_count; index++) {
+        uint32_t row = instruction->sources[index].row;
+        if (!deferred->is_marked[row])
+            continue;
+        marked = true;
+        FOR_EACH_LANE (lane, lanes & lanes_depending(warp, instruction, index))
+            origins[lane] |= deferred->origins[row][lane];
+    }
+    if (marked && (instruction->poison_rule == POISON_FAILS || instruction->poison_rule == POISON_SHUFFLE))
+        confirm(deferred, origins, lanes);
+    if (instruction->options & OPTION_ORDERS && lanes) {
+        settle(warp, instruction, lanes);
+        return;
+    }
+    for (unsigned index = 0; index < instruction->destination_count; index++) {
+        uint32_t row = instruction->destinations[index].row;
+        if (!marked && !deferred->is_marked[row])
+            continue;
+        uint64_t *written = origins_to_write(deferred, row);
+        FOR_EACH_LANE (lane, lanes)
+            written[lane] = origins[lane];
+    }
+}
+
+void free_deferred_reads(Warp *warp) {
+    if (!warp->deferred)
+        return;
+    free(warp->deferred->origins);
+    free(warp->deferred->marked_rows);
+    free(warp->deferred->is_marked);
+    free(warp->deferred);
+}
