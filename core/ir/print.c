@@ -266,7 +266,7 @@ static void print_nest(Printer *printer, const Statement *loop, int depth) {
     printer->loops.count = outer_count;
 }
 
-static const char *statement_text(Arena *arena, const Statement *statement, Names loops) {
+const char *statement_text(Arena *arena, const Statement *statement, Names loops) {
     Text text = {.arena = arena};
     switch (statement->kind) {
     case STATEMENT_IF:
@@ -335,6 +335,13 @@ int listing_line_of(Listing listing, const Statement *statement) {
             if (listing.items[line].statements.items[i] == statement)
                 return line + 1;
     return 0;
+}
+
+void program_number_lines(Arena *arena, Program *program) {
+    Listing listing = program_listing(arena, program);
+    for (int line = 0; line < listing.count; line++)
+        for (int i = 0; i < listing.items[line].statements.count; i++)
+            ((Statement *)listing.items[line].statements.items[i])->line = line + 1;
 }
 
 const char *program_text(Arena *arena, const Program *program) {

@@ -17,6 +17,9 @@ Listing program_listing(Arena *arena, const Program *program);
 // The line on which a statement is printed, from 1; or 0.
 int listing_line_of(Listing listing, const Statement *statement);
 
+// Sets the `line` of each statement. The program must be newly made, and share no statement with another.
+void program_number_lines(Arena *arena, Program *program);
+
 // The whole text, ending in a newline.
 const char *program_text(Arena *arena, const Program *program);
 
@@ -25,6 +28,7 @@ const char *program_text(Arena *arena, const Program *program);
 const char *index_text(Arena *arena, const Index *index, Names loops);
 const char *conditions_text(Arena *arena, Conditions conditions, Names loops);
 const char *access_text(Arena *arena, Access access, Names loops);
+const char *statement_text(Arena *arena, const Statement *statement, Names loops); // any but a loop
 
 // What follows a loop's `@`, without `reduce` or `spread`: "thread.x", "unroll", "mma.m16n8k16", or "".
 const char *loop_binding_text(const Statement *loop);

@@ -1,5 +1,7 @@
 #include "core/ir/program.h"
 
+#include <math.h>
+
 const char *role_name(Role role) {
     static const char *const names[] = {"in", "out", "inout", "const", "temporary"};
     return names[role];
@@ -295,6 +297,31 @@ bool statement_is_fused(const Program *program, const Statement *assignment) {
     const Value *value = assignment->value;
     return assignment->update == OPERATOR_ADD && value->kind == VALUE_OPERATION &&
            value->operation == OPERATOR_MULTIPLY && statement_type(program, assignment) >= TYPE_F32;
+}
+
+bool value_is_zero(const Value *value) {
+    if (value->kind != VALUE_LITERAL)
+        return false;
+    return value->literal.is_integer ? value->literal.integer == 0
+                                     : value->literal.real == 0 && !signbit(value->literal.real);
+}
+
+const Value *statement_copied(const Program *program, const Statement *assignment, bool zero_fill) {
+    const Value *value = assignment->value;
+    if (zero_fill && value->kind == VALUE_GUARDED && value_is_zero(value->operands[1]))
+        value = value->operands[0];
+    if (assignment->update || value->kind != VALUE_LOAD || value->access.buffer == assignment->target.buffer)
+        return NULL;
+    return program_buffer(program, value->access.buffer)->type ==
+                   program_buffer(program, assignment->target.buffer)->type
+               ? value
+               : NULL;
+}
+
+Literal update_identity(Operator update, Type type) {
+    if (update == OPERATOR_MIN || update == OPERATOR_MAX)
+        return (update == OPERATOR_MIN ? type_highest : type_lowest)(type);
+    return (Literal){.is_integer = true, .integer = update == OPERATOR_MULTIPLY};
 }
 
 bool program_has_finding(const Program *program, FindingKind kind) {

@@ -135,6 +135,7 @@ typedef LIST(const Statement *) Block;
 
 struct Statement {
     StatementKind kind;
+    int line;        // where it is printed; during a step, where it was before, or 0 if it is new
     Block body;      // of a loop, an `if` or a `once`; otherwise empty
     Block otherwise; // of an `if`; otherwise empty
     union {
@@ -273,6 +274,16 @@ Type statement_type(const Program *program, const Statement *assignment);
 
 // Whether an assignment is `X += a * b` in f32 or f64: one fused multiply-add.
 bool statement_is_fused(const Program *program, const Statement *assignment);
+
+// The load that an assignment copies unchanged, or NULL if it does anything else. With `zero_fill`, also that
+// of `X = select(c, Y, 0)`.
+const Value *statement_copied(const Program *program, const Statement *assignment, bool zero_fill);
+
+// Whether a value is the literal +0.
+bool value_is_zero(const Value *value);
+
+// The value that leaves any other unchanged under an update.
+Literal update_identity(Operator update, Type type);
 
 // Whether the program has a finding of this kind.
 bool program_has_finding(const Program *program, FindingKind kind);

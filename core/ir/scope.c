@@ -85,6 +85,10 @@ const Scope *scope_common(const Scope *a, const Scope *b) {
     return a == b ? a : NULL;
 }
 
+bool scope_within(const Scope *scope, const Scope *outer) {
+    return scope_common(scope, outer) == outer;
+}
+
 Range atom_range(Term term, const Scope *scope) {
     if (term.kind == TERM_VARIABLE) {
         const Scope *entry = scope_find(scope, term.variable);

@@ -43,6 +43,9 @@ const Scope *scope_find(const Scope *scope, Name variable);
 // The innermost entry that is a loop whose binding passes the test, or NULL.
 const Scope *scope_find_binding(const Scope *scope, bool (*test)(Binding));
 
+// Whether `outer` is the scope or one of its parents.
+bool scope_within(const Scope *scope, const Scope *outer);
+
 // The innermost entry that two chains share.
 const Scope *scope_common(const Scope *a, const Scope *b);
 

@@ -12,6 +12,7 @@ typedef struct Collector {
     LIST(Declared) declared;
     Sites sites;
     int order;
+    bool with_synchronisation;
 } Collector;
 
 static void add_site(Collector *collector, Site site) {
@@ -65,6 +66,10 @@ static void collect_sites(Collector *collector, Block block, const Scope *scope)
                                        .writes = true});
             collector->order++;
         }
+        if (collector->with_synchronisation && statement->kind >= STATEMENT_BARRIER) {
+            Site event = {.statement = statement, .scope = scope, .home = scope, .order = collector->order++};
+            PUSH(arena, collector->sites, CLONE(arena, Site, &event));
+        }
         if (statement->body.count)
             collect_sites(collector, statement->body, scope_enter(arena, scope, statement));
         if (statement->otherwise.count)
@@ -74,6 +79,12 @@ static void collect_sites(Collector *collector, Block block, const Scope *scope)
 
 Sites block_sites(Arena *arena, const Program *program, Block block, const Scope *scope) {
     Collector collector = {.arena = arena, .program = program, .outer = scope};
+    collect_sites(&collector, block, scope);
+    return collector.sites;
+}
+
+Sites block_events(Arena *arena, const Program *program, Block block, const Scope *scope) {
+    Collector collector = {.arena = arena, .program = program, .outer = scope, .with_synchronisation = true};
     collect_sites(&collector, block, scope);
     return collector.sites;
 }

@@ -21,6 +21,9 @@ typedef LIST(const Site *) Sites;
 // Every access in a block whose scope is `scope`, in program order.
 Sites block_sites(Arena *arena, const Program *program, Block block, const Scope *scope);
 
+// The same, with each barrier, commit and wait among them as a site that has no buffer.
+Sites block_events(Arena *arena, const Program *program, Block block, const Scope *scope);
+
 // Those that are of one buffer.
 Sites sites_of_buffer(Arena *arena, Sites sites, Name buffer);
 

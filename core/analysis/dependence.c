@@ -1,0 +1,180 @@
+#include "core/analysis/dependence.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/base/text.h"
+#include "core/ir/print.h"
+
+bool sites_may_conflict(const Site *a, const Site *b) {
+    return a->access.buffer == b->access.buffer && (a->writes || b->writes);
+}
+
+Question question_same_element(Context *context, const Site *first, const Site *second, const Scope *shared) {
+    Question question = question_between(context, first->scope, second->scope, shared);
+    for (int i = 0; i < first->access.rank; i++)
+        question =
+            question_with(question, constraint_equal(first->access.indices[i], second->access.indices[i]));
+    return question;
+}
+
+Question question_earlier_in(Question question, Name loop) {
+    const Index *variable = index_variable(question.context->arena, loop);
+    return question_with(question, constraint_less(question.context->arena, variable, variable));
+}
+
+Question question_later_in(Question question, Name loop) {
+    const Index *variable = index_variable(question.context->arena, loop);
+    return question_with(question, constraint_greater(question.context->arena, variable, variable));
+}
+
+Question question_together_in(Question question, Name loop) {
+    const Index *variable = index_variable(question.context->arena, loop);
+    return question_with(question, constraint_equal(variable, variable));
+}
+
+static void add_if_possible(Dependences *dependences, const Site *first, const Site *second,
+                            Question question) {
+    if (question_possible(question))
+        PUSH(question.context->arena, *dependences, (Dependence){first, second, question});
+}
+
+Dependences dependences_between(Context *context, const Site *first, const Site *second, const Scope *outer) {
+    Dependences dependences = {0};
+    if (!sites_may_conflict(first, second))
+        return dependences;
+    if (scope_depth(first->declared) > scope_depth(outer))
+        outer = first->declared;
+    const Scope *common = scope_common(first->home, second->home);
+    Question question = question_same_element(context, first, second, outer);
+    if (!question_possible(question))
+        return dependences;
+    Scopes entries = scope_entries(context->arena, common, outer);
+    for (int i = 0; i < entries.count; i++) {
+        question.shared = entries.items[i]->parent;
+        if (entries.items[i]->variable)
+            add_if_possible(&dependences, first, second,
+                            question_earlier_in(question, entries.items[i]->variable));
+    }
+    question.shared = common;
+    if (first->order < second->order || (first->order == second->order && first->load && !second->load))
+        add_if_possible(&dependences, first, second, question);
+    return dependences;
+}
+
+Dependences dependences_carried(Context *context, const Program *program, const Statement *loop,
+                                const Scope *scope) {
+    Sites sites = block_sites(context->arena, program, block_of(context->arena, loop), scope);
+    Dependences dependences = {0};
+    for (int i = 0; i < sites.count; i++) {
+        const Site *first = sites.items[i];
+        for (int j = 0; j < sites.count && first->declared == scope; j++)
+            if (sites_may_conflict(first, sites.items[j]))
+                add_if_possible(
+                    &dependences, first, sites.items[j],
+                    question_earlier_in(question_same_element(context, first, sites.items[j], scope),
+                                        loop->name));
+    }
+    return dependences;
+}
+
+bool site_is_reduction(const Program *program, const Site *site) {
+    return site->writes && site->statement->update &&
+           statement_type(program, site->statement) == site->buffer->type;
+}
+
+bool dependence_is_reduction(const Program *program, Dependence dependence) {
+    return site_is_reduction(program, dependence.first) && site_is_reduction(program, dependence.second) &&
+           dependence.first->statement->update == dependence.second->statement->update;
+}
+
+bool reduction_rounds(const Site *site) {
+    Operator update = site->statement->update;
+    return type_is_float(site->buffer->type) && (update == OPERATOR_ADD || update == OPERATOR_MULTIPLY);
+}
+
+bool dependence_may_reverse(const Program *program, Dependence dependence, const char *step) {
+    Answer answer = question_ask(dependence.question);
+    if (answer == ANSWER_NO)
+        return true;
+    if (dependence_is_reduction(program, dependence)) {
+        dependence.question.context->reassociated |= reduction_rounds(dependence.first);
+        return true;
+    }
+    const char *harm = !dependence.first->writes  ? "overwrite a value before it is read"
+                       : dependence.second->reads ? "run a read before the write it depends on"
+                                                  : "swap two writes to one element";
+    return dependence_refuse(dependence, "%s %s %s", step, answer == ANSWER_YES ? "would" : "might", harm);
+}
+
+const char *iteration_text(Arena *arena, Witness witness, int side) {
+    Text text = {.arena = arena};
+    for (int i = 0; i < witness.variables[side].count; i++)
+        text_format(&text, "%s%s=%" PRId64, i ? ", " : "(", witness.variables[side].items[i],
+                    witness.values[side][i]);
+    text_append(&text, text.length ? ")" : "");
+    return text_string(&text);
+}
+
+const char *element_text(Arena *arena, const Site *site, Witness witness, int side) {
+    const Index **indices = NEW_ARRAY(arena, const Index *, site->access.rank);
+    for (int i = 0; i < site->access.rank; i++)
+        indices[i] = index_constant(
+            arena, index_evaluate(site->access.indices[i], witness.variables[side], witness.values[side]));
+    return access_text(arena, (Access){site->access.buffer, site->access.rank, indices}, (Names){0});
+}
+
+const char *site_text(Arena *arena, const Site *site) {
+    const char *text = statement_text(arena, site->statement, scope_variables(arena, site->home, NULL));
+    return site->statement->line ? arena_format(arena, "line %d: %s", site->statement->line, text) : text;
+}
+
+static const char *verb(const Site *site) {
+    return !site->writes ? "read" : site->reads ? "updated" : "written";
+}
+
+const char *dependence_text(Dependence dependence, const Index *const *threads) {
+    Arena *arena = dependence.question.context->arena;
+    const Site *first = dependence.first, *second = dependence.second;
+    Witness witness = question_witness(dependence.question);
+    if (!witness.found)
+        return arena_format(arena, "\n  the proof ran past its limit on %s\n  and %s",
+                            site_text(arena, first), site_text(arena, second));
+    const char *leads[2] = {
+        arena_format(arena, "%s is %s", element_text(arena, first, witness, 0), verb(first)),
+        arena_format(arena, "and %s later", verb(second))};
+    if (first->access.buffer != second->access.buffer)
+        leads[1] = arena_format(arena, "and %s, in the same storage, is %s later", second->access.buffer,
+                                verb(second));
+    const char *places[2];
+    for (int side = 0; side < 2; side++) {
+        const char *iteration = iteration_text(arena, witness, side);
+        const char *thread =
+            !threads
+                ? ""
+                : arena_format(arena, " by thread %" PRId64,
+                               index_evaluate(threads[side], witness.variables[side], witness.values[side]));
+        places[side] = arena_format(arena, "%s%s%s", thread, *iteration ? " at " : "", iteration);
+    }
+    int lead_width = (int)integer_max((int64_t)strlen(leads[0]), (int64_t)strlen(leads[1]));
+    int place_width = (int)integer_max((int64_t)strlen(places[0]), (int64_t)strlen(places[1]));
+    const char *second_place = second->statement != first->statement ? site_text(arena, second)
+                               : first->statement->line
+                                   ? arena_format(arena, "line %d", first->statement->line)
+                                   : "the same statement";
+    return arena_format(arena, "\n  %*s%-*s    %s\n  %*s%-*s    %s", lead_width, leads[0], place_width,
+                        places[0], site_text(arena, first), lead_width, leads[1], place_width, places[1],
+                        second_place);
+}
+
+bool dependence_refuse(Dependence dependence, const char *format, ...) {
+    Context *context = dependence.question.context;
+    va_list arguments;
+    va_start(arguments, format);
+    const char *sentence = arena_format_list(context->arena, format, arguments);
+    va_end(arguments);
+    error_set(context->error, ERROR_REFUSED, "%s%s", sentence, dependence_text(dependence, NULL));
+    context->error->lines[0] = dependence.first->statement->line;
+    context->error->lines[1] = dependence.second->statement->line;
+    return false;
+}

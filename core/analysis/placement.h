@@ -1,0 +1,99 @@
+// Where a program's parts run on a GPU: which launch, which phase of its blocks, and which thread.
+#pragma once
+
+#include "core/analysis/dependence.h"
+
+// An outermost thread loop with all it holds. Warp loops count as the y axis of a phase 32 threads wide.
+typedef struct Phase {
+    const Statement *root;
+    int64_t shape[3];
+    int64_t threads;
+} Phase;
+
+// How the updates of a reduction over threads come together.
+typedef enum Combining {
+    COMBINING_NONE,
+    COMBINING_AT_END, // each thread keeps a partial result, and the first of its group applies them all
+    COMBINING_ATOMIC, // each update goes straight to memory
+} Combining;
+
+// An access, barrier, commit or wait in a launch.
+typedef struct Event {
+    const Site *site;
+    const Scope *uniform; // the part of its scope that is outside any thread loop
+    const Phase *phase;   // NULL outside thread loops
+    const Index *thread;  // the linear number of the thread that touches memory
+    Combining combining;
+    bool atomic; // other threads or blocks update the element at the same time
+} Event;
+
+// Where a buffer lives.
+typedef struct Storage {
+    const Buffer *buffer;
+    Space space;        // never the default, nor local
+    const Scope *scope; // of its declaration
+    int launch;         // that holds it; -1 for global memory, and for what no single launch holds
+    int64_t bytes;      // of one copy, padding included; of one owner's part, if it has owners
+    int64_t offset;     // in the block's shared memory
+} Storage;
+
+// The statements that one launch runs.
+typedef struct Region {
+    Block statements;   // the outermost block loop; or, in a launch of one block, a run of statements
+    const Scope *host;  // round those statements
+    const Scope *scope; // inside the block loops
+    Block body;         // what each block runs
+    int64_t grid[3], block[3], threads;
+    int64_t shared_bytes; // for buffers, and then for partial results from scratch_offset on
+    int64_t scratch_offset;
+    LIST(const Phase *) phases;
+    LIST(Event) events;
+} Region;
+
+typedef struct Placement {
+    const Program *program;
+    LIST(Region) regions; // none when no loop is bound to the GPU
+    LIST(Storage) storage;
+} Placement;
+
+// Places any program. What is wrong with one that cannot run is for the verifier to say.
+Placement *placement_new(Context *context, const Program *program);
+
+// The storage of a buffer of the program.
+const Storage *placement_storage(const Placement *placement, Name buffer);
+
+// Whether a statement at the host's level is, or holds, the start of a launch of its own.
+bool statement_needs_host(const Statement *statement);
+
+// The axis of a GPU binding, from 0 for x.
+int binding_axis(Binding binding);
+
+// How far one iteration of a bound loop moves along its axis: the extent of what is nested on that axis.
+int64_t loop_axis_stride(const Statement *loop);
+
+// The phase that starts at a thread loop.
+Phase phase_of(const Statement *root);
+
+// The outermost thread loop of a scope, or NULL.
+const Scope *scope_phase_root(const Scope *scope);
+
+// The thread loops of a scope that lie inside `outer`: z before y before x, and otherwise outermost first,
+// which is the order in which they make up a thread's number.
+Scopes scope_thread_loops(Arena *arena, const Scope *scope, const Scope *outer);
+
+// How much one iteration of a thread loop adds to the thread's number.
+int64_t phase_weight(const Phase *phase, const Statement *loop);
+
+// The linear number of the thread that runs a scope.
+const Index *scope_thread(Arena *arena, const Scope *scope);
+
+// Whether two different buffers overlap in shared memory.
+bool storage_overlaps(const Storage *a, const Storage *b);
+
+// How an event with COMBINING_AT_END is combined: by shuffles among runs of `lanes` threads, and then, if a
+// group is larger than that, through shared memory.
+typedef struct ReductionPlan {
+    int64_t group, lanes;
+    int64_t scratch_bytes;
+} ReductionPlan;
+ReductionPlan reduction_plan(const Event *event);

@@ -1,0 +1,26 @@
+// Which iteration of an access touches a given element.
+#pragma once
+
+#include "core/analysis/dependence.h"
+
+// An iteration of the loops round a site, as functions of an element's indices. It is a guess, made by
+// reading the access as a mixed-radix number; the conditions say exactly when the guess is right.
+typedef struct Preimage {
+    Substitution iteration;
+    Conditions conditions; // the iteration is run, and touches the element
+} Preimage;
+
+// Solves for the loops inside `outer`; those that the access does not use take their first value. The
+// element's indices may use any variables, even ones with the names of those loops.
+Preimage site_preimage(Arena *arena, const Site *site, const Scope *outer, const Index *const *element);
+
+// Whether the site provably touches the element, in one pass through `outer`, wherever `scope` is reached.
+// That scope lies within `outer`.
+bool site_covers(Context *context, const Site *site, const Scope *outer, const Scope *scope,
+                 const Index *const *element);
+
+// Whether no two iterations of the site in one pass through `outer` touch one element.
+bool site_is_injective(Context *context, const Site *site, const Scope *outer);
+
+// Whether the write provably comes first to every element that the read touches, in one pass through `outer`.
+bool site_defines(Context *context, const Site *write, const Site *read, const Scope *outer);

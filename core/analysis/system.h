@@ -1,0 +1,51 @@
+// Linear constraints over bounded integers: the normal form in which questions reach isl.
+//
+// isl is slow on divisions and on equations that mix magnitudes. So a variable that is divided is first split
+// into digits, and an equation is split wherever its small terms cannot carry into its large ones. Both
+// rewrites are exact, and with intervals and substitution they settle most questions before isl is called.
+#pragma once
+
+#include "core/analysis/context.h"
+#include "core/base/integer.h"
+
+typedef enum RowKind {
+    ROW_VALUE, // not a constraint, but kept up to date as columns are split and substituted
+    ROW_NON_NEGATIVE,
+    ROW_ZERO,
+    ROW_DROPPED,
+} RowKind;
+
+typedef struct Row {
+    RowKind kind;
+    int64_t constant;
+    int64_t *coefficients; // one for each column
+} Row;
+typedef LIST(Row *) Rows;
+
+// Start one as `System system = {.arena = arena};`.
+typedef struct System {
+    Arena *arena;
+    int columns, capacity;
+    Range *ranges;
+    Rows rows;
+    bool contradicted, overflowed;
+} System;
+
+typedef enum Answer { ANSWER_NO, ANSWER_YES, ANSWER_UNKNOWN } Answer;
+
+// New rows of kind ROW_VALUE: a constant, and a new column. Setting a row's kind makes it a constraint.
+Row *system_constant(System *system, int64_t constant);
+Row *system_variable(System *system, Range range);
+
+// row += factor * other.
+void system_add(System *system, Row *row, int64_t factor, const Row *other);
+
+// An interval that holds the row's value.
+Range system_range(System *system, const Row *row);
+
+// New rows for the floored quotient and the remainder of a row by a positive divisor.
+void system_divide(System *system, const Row *row, int64_t divisor, Row **quotient, Row **remainder);
+
+// Whether the constraints have an integer solution. Uses the system up. If `wanted` has rows, `values`
+// receives their values at the solution where they are least, the first row counting most.
+Answer system_solve(System *system, Context *context, Rows wanted, int64_t *values);

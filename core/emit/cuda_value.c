@@ -1,0 +1,296 @@
+// The arithmetic of the kernel language in CUDA. Every result is a primary or a parenthesised expression.
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/emit/cuda_writer.h"
+
+const char *cuda_helper_text(Helper helper) {
+    static const char *const texts[HELPER_COUNT] = {
+        [HELPER_F16] = "__device__ inline float lw_from_f16(unsigned short bits) {\n"
+                       "  float x;\n"
+                       "  asm(\"cvt.f32.f16 %0, %1;\" : \"=f\"(x) : \"h\"(bits));\n"
+                       "  return x;\n"
+                       "}\n"
+                       "__device__ inline unsigned short lw_to_f16(float x) {\n"
+                       "  unsigned short bits;\n"
+                       "  asm(\"cvt.rn.f16.f32 %0, %1;\" : \"=h\"(bits) : \"f\"(x));\n"
+                       "  return bits;\n"
+                       "}\n",
+        [HELPER_BF16] = "__device__ inline float lw_from_bf16(unsigned short bits) { return "
+                        "__uint_as_float((unsigned)bits << 16); }\n"
+                        "__device__ inline unsigned short lw_to_bf16(float x) {\n"
+                        "#if __CUDA_ARCH__ >= 800\n"
+                        "  unsigned short bits;\n"
+                        "  asm(\"cvt.rn.bf16.f32 %0, %1;\" : \"=h\"(bits) : \"f\"(x));\n"
+                        "  return bits;\n"
+                        "#else\n"
+                        "  unsigned bits = __float_as_uint(x);\n"
+                        "  return x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;\n"
+                        "#endif\n"
+                        "}\n",
+        [HELPER_ROUND_TO_ODD] =
+            "// Rounding to odd first makes the rounding to a half that follows the only one that counts.\n"
+            "__device__ inline float lw_round_to_odd(double x) {\n"
+            "  float y = __double2float_rz(x);\n"
+            "  return y == x || x != x ? y : __uint_as_float(__float_as_uint(y) | 1);\n"
+            "}\n"
+            "__device__ inline float lw_round_to_odd(long long x) {\n"
+            "  float y = __ll2float_rz(x);\n"
+            "  return (long long)y == x ? y : __uint_as_float(__float_as_uint(y) | 1);\n"
+            "}\n",
+        [HELPER_TF32] = "__device__ inline float lw_tf32(float x) {\n"
+                        "#if __CUDA_ARCH__ >= 800\n"
+                        "  unsigned bits;\n"
+                        "  asm(\"cvt.rna.tf32.f32 %0, %1;\" : \"=r\"(bits) : \"f\"(x));\n"
+                        "  return __uint_as_float(bits);\n"
+                        "#else\n"
+                        "  return x != x ? x : __uint_as_float((__float_as_uint(x) + 0x1000) & ~0x1fffu);\n"
+                        "#endif\n"
+                        "}\n",
+        [HELPER_WRAPPING] =
+            "// Signed overflow is undefined in C++, and wraps in the kernel language.\n"
+            "template <class T> __device__ T lw_add(T a, T b) { return (T)((unsigned long long)a + (unsigned "
+            "long long)b); }\n"
+            "template <class T> __device__ T lw_subtract(T a, T b) { return (T)((unsigned long long)a - "
+            "(unsigned long long)b); }\n"
+            "template <class T> __device__ T lw_multiply(T a, T b) { return (T)((unsigned long long)a * "
+            "(unsigned long long)b); }\n"
+            "template <class T> __device__ T lw_abs(T a) { return a < 0 ? lw_subtract<T>(0, a) : a; }\n",
+        [HELPER_DIVIDE] = "template <class T> __device__ T lw_divide(T a, T b) { return b == 0 ? 0 : b == -1 "
+                          "? lw_subtract<T>(0, a) : a / b; }\n",
+        [HELPER_SATURATE] = "template <class T, class F> __device__ T lw_saturate(F x, T highest) {\n"
+                            "  return x != x ? 0 : x >= (F)highest ? highest : x <= (F)(-highest - 1) ? "
+                            "-highest - 1 : (T)x;\n"
+                            "}\n",
+        [HELPER_ATOMIC] =
+            "// Applies `update` to an element atomically, through the aligned word that holds it.\n"
+            "template <class Word, class T, class Update> __device__ void lw_atomic(T *element, Update "
+            "update) {\n"
+            "  int offset = (size_t)element % sizeof(Word);\n"
+            "  Word *word = (Word *)((char *)element - offset), seen = atomicCAS(word, (Word)0, (Word)0), "
+            "expected;\n"
+            "  do {\n"
+            "    Word bits = (expected = seen) >> 8 * offset, mask = (Word)~(Word)0 >> 8 * (sizeof(Word) - "
+            "sizeof(T));\n"
+            "    T value;\n"
+            "    memcpy(&value, &bits, sizeof value);\n"
+            "    value = update(value);\n"
+            "    memcpy(&bits, &value, sizeof value);\n"
+            "    seen = atomicCAS(word, expected, (Word)((expected & ~(mask << 8 * offset)) | (bits & mask) "
+            "<< 8 * offset));\n"
+            "  } while (seen != expected);\n"
+            "}\n",
+        [HELPER_ASYNCHRONOUS_COPY] =
+            "// Starts a copy from global to shared memory; unless `inside`, it reads nothing and writes "
+            "zeroes.\n"
+            "template <int bytes> __device__ void lw_copy_async(void *to, const void *from, bool inside) {\n"
+            "  unsigned address = (unsigned)__cvta_generic_to_shared(to), read = inside ? bytes : 0;\n"
+            "  if (bytes == 16)\n"
+            "    asm volatile(\"cp.async.cg.shared.global [%0], [%1], 16, %2;\" :: \"r\"(address), "
+            "\"l\"(from), \"r\"(read) : \"memory\");\n"
+            "  else\n"
+            "    asm volatile(\"cp.async.ca.shared.global [%0], [%1], %3, %2;\" :: \"r\"(address), "
+            "\"l\"(from), \"r\"(read), \"n\"(bytes) : \"memory\");\n"
+            "}\n",
+    };
+    return texts[helper];
+}
+
+const char *cuda_storage_type(Type type) {
+    static const char *const names[TYPE_COUNT] = {"signed char",    "short",          "int",   "long long",
+                                                  "unsigned short", "unsigned short", "float", "double"};
+    return names[type];
+}
+
+const char *cuda_compute_type(Type type) {
+    return type == TYPE_F64      ? "double"
+           : type_is_float(type) ? "float"
+           : type == TYPE_I64    ? "long long"
+                                 : "int";
+}
+
+static bool is_half(Type type) {
+    return type == TYPE_F16 || type == TYPE_BF16;
+}
+
+static const char *half_conversion(CudaWriter *writer, Type type, const char *direction,
+                                   const char *operand) {
+    writer->helpers[type == TYPE_F16 ? HELPER_F16 : HELPER_BF16] = true;
+    return arena_format(writer->arena, "lw_%s_%s(%s)", direction, type_name(type), operand);
+}
+
+const char *cuda_from_storage(CudaWriter *writer, Type type, const char *stored) {
+    if (is_half(type))
+        return half_conversion(writer, type, "from", stored);
+    return type < TYPE_I32 ? arena_format(writer->arena, "int(%s)", stored) : stored;
+}
+
+const char *cuda_to_storage(CudaWriter *writer, Type type, const char *computed) {
+    if (!is_half(type))
+        return computed;
+    // Storing what was just widened needs neither conversion.
+    const char *widening = arena_format(writer->arena, "lw_from_%s(", type_name(type));
+    size_t start = strlen(widening);
+    if (strncmp(computed, widening, start) == 0)
+        return arena_substring(writer->arena, computed + start, strlen(computed) - start - 1);
+    return half_conversion(writer, type, "to", computed);
+}
+
+// Rounds or wraps the result of an operation that was done in the wider computing type.
+static const char *narrow(CudaWriter *writer, Type type, const char *computed) {
+    if (is_half(type))
+        return half_conversion(writer, type, "from", half_conversion(writer, type, "to", computed));
+    return type < TYPE_I32 ? arena_format(writer->arena, "int((%s)%s)", cuda_storage_type(type), computed)
+                           : computed;
+}
+
+const char *cuda_literal(CudaWriter *writer, Literal literal, Type type) {
+    Arena *arena = writer->arena;
+    if (!type_is_float(type)) {
+        int64_t integer = literal_as_integer(literal, type);
+        const char *suffix = type == TYPE_I64 ? "LL" : "";
+        if (integer == INT64_MIN || integer == INT32_MIN)
+            return arena_format(arena, "(%" PRId64 "%s - 1)", integer + 1, suffix);
+        return arena_format(arena, integer < 0 ? "(%" PRId64 "%s)" : "%" PRId64 "%s", integer, suffix);
+    }
+    double real = literal_as_float(literal, type);
+    if (!isfinite(real))
+        return arena_format(arena, "%s(__uint_as_float(%s))", cuda_compute_type(type),
+                            isnan(real) ? "0x7fc00000"
+                            : real < 0  ? "0xff800000"
+                                        : "0x7f800000");
+    Text text = {.arena = arena};
+    text_append_real(&text, real, type != TYPE_F64);
+    return arena_format(arena, signbit(real) ? "(%s%s)" : "%s%s", text_string(&text),
+                        type == TYPE_F64 ? "" : "f");
+}
+
+const char *cuda_convert(CudaWriter *writer, Type from, Type to, const char *computed) {
+    Arena *arena = writer->arena;
+    if (from == to)
+        return computed;
+    if (type_is_float(from) && !type_is_float(to)) {
+        writer->helpers[HELPER_SATURATE] = true;
+        return arena_format(arena, "lw_saturate(%s, %s)", computed,
+                            cuda_literal(writer, type_highest(to), to));
+    }
+    if (is_half(to) && (from == TYPE_F64 || from == TYPE_I32 || from == TYPE_I64)) {
+        writer->helpers[HELPER_ROUND_TO_ODD] = true;
+        return narrow(
+            writer, to,
+            arena_format(arena, "lw_round_to_odd(%s%s)", from == TYPE_I32 ? "(long long)" : "", computed));
+    }
+    if (strcmp(cuda_compute_type(from), cuda_compute_type(to)) != 0)
+        computed = arena_format(arena, "((%s)%s)", cuda_compute_type(to), computed);
+    return is_half(to) || to < from ? narrow(writer, to, computed) : computed;
+}
+
+const char *cuda_binary(CudaWriter *writer, Operator operation, Type type, const char *a, const char *b) {
+    Arena *arena = writer->arena;
+    const char *symbol = operator_name(operation), *suffix = type == TYPE_F64 ? "" : "f";
+    if (operation == OPERATOR_AND)
+        return arena_format(arena, "((%s)(%s != 0 && %s != 0))", cuda_compute_type(type), a, b);
+    if (operation >= OPERATOR_LESS)
+        return arena_format(arena, "((%s)(%s %s %s))", cuda_compute_type(type), a, symbol, b);
+    if (operation == OPERATOR_MIN || operation == OPERATOR_MAX)
+        return type_is_float(type) ? arena_format(arena, "f%s%s(%s, %s)", symbol, suffix, a, b)
+                                   : arena_format(arena, "%s(%s, %s)", symbol, a, b);
+    if (!type_is_float(type)) {
+        static const char *const names[] = {[OPERATOR_ADD] = "add",
+                                            [OPERATOR_SUBTRACT] = "subtract",
+                                            [OPERATOR_MULTIPLY] = "multiply",
+                                            [OPERATOR_DIVIDE] = "divide"};
+        writer->helpers[HELPER_WRAPPING] = true;
+        writer->helpers[HELPER_DIVIDE] |= operation == OPERATOR_DIVIDE;
+        return narrow(writer, type, arena_format(arena, "lw_%s(%s, %s)", names[operation], a, b));
+    }
+    if (operation == OPERATOR_ADD || operation == OPERATOR_SUBTRACT)
+        return narrow(writer, type, arena_format(arena, "(%s %s %s)", a, symbol, b));
+    // The compiler never fuses these intrinsics into a neighbouring sum.
+    return narrow(writer, type,
+                  arena_format(arena, "__%c%s_rn(%s, %s)", type == TYPE_F64 ? 'd' : 'f',
+                               operation == OPERATOR_MULTIPLY ? "mul" : "div", a, b));
+}
+
+static const char *unary(CudaWriter *writer, Operator operation, Type type, const char *a) {
+    Arena *arena = writer->arena;
+    if (type_is_float(type) && operation == OPERATOR_NEGATE)
+        return arena_format(arena, "(-%s)", a);
+    if (type_is_float(type))
+        return narrow(writer, type,
+                      arena_format(arena, "%s%s%s(%s)", operation == OPERATOR_ABS ? "f" : "",
+                                   operator_name(operation), type == TYPE_F64 ? "" : "f", a));
+    if (operation == OPERATOR_NEGATE)
+        return cuda_binary(writer, OPERATOR_SUBTRACT, type, cuda_literal(writer, (Literal){0}, type), a);
+    writer->helpers[HELPER_WRAPPING] = true;
+    return operation == OPERATOR_ABS ? narrow(writer, type, arena_format(arena, "lw_abs(%s)", a)) : a;
+}
+
+static const char *stored_value(CudaWriter *writer, const Value *load, const Scope *scope) {
+    const char *stand_in = cuda_stand_in(writer, load);
+    return stand_in ? stand_in : cuda_element(writer, load->access, scope);
+}
+
+static const char *cast_value(CudaWriter *writer, const Value *cast, const Scope *scope) {
+    Type inner = value_type(writer->module->program, cast->operands[0], cast->type);
+    const char *converted =
+        cuda_convert(writer, inner, cast->type, cuda_value(writer, cast->operands[0], inner, scope));
+    writer->helpers[HELPER_TF32] |= cast->kind == VALUE_TF32;
+    return cast->kind == VALUE_TF32 ? arena_format(writer->arena, "lw_tf32(%s)", converted) : converted;
+}
+
+const char *cuda_value(CudaWriter *writer, const Value *value, Type type, const Scope *scope) {
+    Arena *arena = writer->arena;
+    if (value->kind == VALUE_LITERAL)
+        return cuda_literal(writer, value->literal, type);
+    if (value->kind == VALUE_LOAD) {
+        Type stored = program_buffer(writer->module->program, value->access.buffer)->type;
+        return cuda_convert(writer, stored, type,
+                            cuda_from_storage(writer, stored, stored_value(writer, value, scope)));
+    }
+    if (value->kind == VALUE_INDEX) {
+        Type exact =
+            strcmp(cuda_index_type(index_range(value->index, scope)), "int") == 0 ? TYPE_I32 : TYPE_I64;
+        return cuda_convert(writer, exact, type,
+                            arena_format(arena, "((%s)(%s))", cuda_compute_type(exact),
+                                         cuda_index(writer, value->index, scope)));
+    }
+    if (value->kind == VALUE_CAST || value->kind == VALUE_TF32)
+        return cuda_convert(writer, value->type, type, cast_value(writer, value, scope));
+    const char *operands[3] = {"", "", ""};
+    for (int i = 0; i < value->operand_count; i++)
+        operands[i] = cuda_value(writer, value->operands[i], type, scope);
+    if (value->kind == VALUE_GUARDED)
+        return arena_format(arena, "(%s ? %s : %s)", cuda_conditions(writer, value->conditions, scope),
+                            operands[0], operands[1]);
+    if (value->operation == OPERATOR_SELECT)
+        return arena_format(arena, "(%s != 0 ? %s : %s)", operands[0], operands[1], operands[2]);
+    return value->operand_count == 1 ? unary(writer, value->operation, type, operands[0])
+                                     : cuda_binary(writer, value->operation, type, operands[0], operands[1]);
+}
+
+const char *cuda_assigned(CudaWriter *writer, const Statement *assignment, const char *old,
+                          const Scope *scope) {
+    const Program *program = writer->module->program;
+    Type target = program_buffer(program, assignment->target.buffer)->type,
+         type = statement_type(program, assignment);
+    const Value *value = assignment->value, *copied = statement_copied(program, assignment, true);
+    if (copied && copied == value)
+        return stored_value(writer, copied, scope);
+    if (copied)
+        return arena_format(writer->arena, "%s ? %s : 0", cuda_conditions(writer, value->conditions, scope),
+                            stored_value(writer, copied, scope));
+    const char *result;
+    if (assignment->update)
+        old = cuda_convert(writer, target, type, cuda_from_storage(writer, target, old));
+    if (statement_is_fused(program, assignment))
+        result = arena_format(writer->arena, "fma%s(%s, %s, %s)", type == TYPE_F64 ? "" : "f",
+                              cuda_value(writer, value->operands[0], type, scope),
+                              cuda_value(writer, value->operands[1], type, scope), old);
+    else if (assignment->update)
+        result = cuda_binary(writer, assignment->update, type, old, cuda_value(writer, value, type, scope));
+    else
+        result = cuda_value(writer, value, type, scope);
+    return cuda_to_storage(writer, target, cuda_convert(writer, type, target, result));
+}

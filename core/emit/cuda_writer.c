@@ -1,0 +1,172 @@
+#include "core/emit/cuda_writer.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/ir/print.h"
+
+Name cuda_thread_variable(void) {
+    return name_of("#thread");
+}
+
+static void write_line(CudaWriter *writer, const char *line, const char *ending) {
+    text_format(&writer->text, "%*s%s%s\n", *line || *ending ? 2 * writer->depth : 0, "", line, ending);
+    PUSH(writer->arena, writer->origins, writer->origin);
+}
+
+void cuda_line(CudaWriter *writer, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(writer, arena_format_list(writer->arena, format, arguments), "");
+    va_end(arguments);
+}
+
+void cuda_open(CudaWriter *writer, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *line = arena_format_list(writer->arena, format, arguments);
+    va_end(arguments);
+    write_line(writer, line, *line == '{' ? "" : " {");
+    writer->depth++;
+}
+
+void cuda_close(CudaWriter *writer) {
+    writer->depth--;
+    write_line(writer, "}", "");
+}
+
+bool cuda_open_if(CudaWriter *writer, Conditions conditions, const Scope *scope) {
+    if (conditions.count)
+        cuda_open(writer, "if (%s)", cuda_conditions(writer, conditions, scope));
+    return conditions.count > 0;
+}
+
+static bool is_reserved(Arena *arena, const char *name) {
+    static const char words[] = " alignas alignof and_eq asm assert auto bitand bitor bool break case catch "
+                                "char char8_t char16_t char32_t class"
+                                " co_await co_return co_yield compl concept const const_cast consteval "
+                                "constexpr constinit continue decltype"
+                                " default defined delete do double dynamic_cast enum explicit export extern "
+                                "false float friend goto inline int linux long"
+                                " mutable namespace new noexcept not not_eq nullptr offsetof operator or "
+                                "or_eq private protected public register"
+                                " reinterpret_cast requires restrict return short signed sizeof static "
+                                "static_assert static_cast struct switch"
+                                " template this thread_local throw true try typedef typeid typename typeof "
+                                "union unix unsigned using va_arg va_copy va_end"
+                                " va_start virtual void volatile wchar_t while xor xor_eq atomicAdd "
+                                "atomicMax atomicMin blockDim blockIdx exp expf fabs fabsf"
+                                " float2 float4 floor floorf fma fmaf fmax fmaxf fmin fminf gridDim int2 "
+                                "int4 log logf max min rsqrt rsqrtf sqrt sqrtf tanh"
+                                " tanhf threadIdx warpSize thread lane ";
+    bool looks_like_macro = strlen(name) > 3 && !strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
+    return looks_like_macro || name[0] == '_' || strncmp(name, "lw_", 3) == 0 ||
+           strncmp(name, "cuda", 4) == 0 || strstr(words, arena_format(arena, " %s ", name));
+}
+
+const char *cuda_name(CudaWriter *writer, Name name) {
+    if (name == cuda_thread_variable())
+        return "thread";
+    if (strchr(name, '.')) // one of CUDA's own, which are unsigned
+        return arena_format(writer->arena, "int(%s)", name);
+    // The emitter's own names never start this way, and a program's that do are caught by is_reserved.
+    return is_reserved(writer->arena, name) ? arena_format(writer->arena, "lw_named_%s", name) : name;
+}
+
+const char *cuda_fresh_name(CudaWriter *writer, Name stem, const char *suffix) {
+    Name name = name_of(arena_format(writer->arena, "%s_%s", stem, suffix));
+    for (int number = 2; names_contain(writer->taken, name); number++)
+        name = name_of(arena_format(writer->arena, "%s_%s%d", stem, suffix, number));
+    PUSH(writer->arena, writer->taken, name);
+    return cuda_name(writer, name);
+}
+
+const char *cuda_index_type(Range range) {
+    return range.low > INT32_MIN && range.high < INT32_MAX ? "int" : "long long";
+}
+
+// Whether some partial sum of the index, in any order, might not fit 32 bits.
+static bool needs_64_bits(const Index *index, const Scope *scope) {
+    int64_t magnitude = integer_abs(index->constant);
+    for (int i = 0; i < index->count; i++) {
+        Range range = atom_range(index->terms[i], scope);
+        magnitude =
+            integer_add(magnitude, integer_multiply(integer_abs(index->terms[i].coefficient),
+                                                    integer_max(1, integer_max(-range.low, range.high))));
+    }
+    return magnitude > INT32_MAX;
+}
+
+static const char *atom_text(CudaWriter *writer, Term term, const Scope *scope) {
+    Arena *arena = writer->arena;
+    if (term.kind == TERM_VARIABLE)
+        return cuda_name(writer, term.variable);
+    if (term_is_extremum(term)) {
+        const char *cast =
+            needs_64_bits(term.operand, scope) || needs_64_bits(term.other, scope) ? "long long" : "int";
+        return arena_format(arena, "%s((%s)(%s), (%s)(%s))", term.kind == TERM_MIN ? "min" : "max", cast,
+                            cuda_index(writer, term.operand, scope), cast,
+                            cuda_index(writer, term.other, scope));
+    }
+    // Shifts and masks round down by themselves. C's division does not, so its dividend is made non-negative.
+    bool power_of_two = (term.divisor & (term.divisor - 1)) == 0 && term.divisor <= INT32_MAX;
+    int64_t lift =
+        power_of_two ? 0 : integer_max(0, -floor_divide(index_range(term.operand, scope).low, term.divisor));
+    const Index *dividend = index_offset(arena, term.operand, lift * term.divisor);
+    const char *text = cuda_index(writer, dividend, scope);
+    if (dividend->count > 1 || dividend->constant)
+        text = arena_format(arena, "(%s)", text);
+    if (term.kind == TERM_REMAINDER)
+        return arena_format(arena, "(%s %s %" PRId64 ")", text, power_of_two ? "&" : "%",
+                            term.divisor - power_of_two);
+    if (power_of_two)
+        return arena_format(arena, "(%s >> %d)", text, __builtin_ctzll((unsigned long long)term.divisor));
+    return arena_format(arena, "(%s / %" PRId64 "%s)", text, term.divisor,
+                        lift ? arena_format(arena, " - %" PRId64, lift) : "");
+}
+
+const char *cuda_index(CudaWriter *writer, const Index *index, const Scope *scope) {
+    Text text = {.arena = writer->arena};
+    Term *terms =
+        index_terms_in_reading_order(writer->arena, index, scope_variables(writer->arena, scope, NULL));
+    bool wide = needs_64_bits(index, scope);
+    for (int i = 0; i < index->count; i++) {
+        int64_t weight = integer_abs(terms[i].coefficient);
+        text_append(&text, terms[i].coefficient < 0 ? (i ? " - " : "-") : (i ? " + " : ""));
+        if (weight != 1 || wide)
+            text_format(&text, weight == 1 ? "%.0s(long long)" : "%s * ",
+                        arena_format(writer->arena, "%" PRId64 "%s", weight, wide ? "LL" : ""));
+        text_append(&text, atom_text(writer, terms[i], scope));
+    }
+    if (!index->count)
+        text_format(&text, "%" PRId64, index->constant);
+    else if (index->constant)
+        text_format(&text, " %c %" PRId64, index->constant < 0 ? '-' : '+', integer_abs(index->constant));
+    return text_string(&text);
+}
+
+const char *cuda_conditions(CudaWriter *writer, Conditions conditions, const Scope *scope) {
+    Text text = {.arena = writer->arena};
+    for (int i = 0; i < conditions.count; i++) {
+        Comparison comparison = condition_as_comparison(writer->arena, conditions.items[i]);
+        text_format(&text, "%s%s %s %s", i ? " && " : "", cuda_index(writer, comparison.left, scope),
+                    comparison.symbol, cuda_index(writer, comparison.right, scope));
+    }
+    return conditions.count ? text_string(&text) : "true";
+}
+
+const char *cuda_element(CudaWriter *writer, Access access, const Scope *scope) {
+    Address address = access_address(writer->arena, writer->placement, access, scope);
+    const char *name = cuda_name(writer, access.buffer), *plain = cuda_index(writer, address.plain, scope);
+    if (!address.key)
+        return arena_format(writer->arena, "%s[%s]", name, plain);
+    return arena_format(writer->arena, "%s[%s + ((%s) ^ (%s))]", name, plain,
+                        cuda_index(writer, address.swizzled, scope), cuda_index(writer, address.key, scope));
+}
+
+const char *cuda_stand_in(const CudaWriter *writer, const void *node) {
+    for (int i = 0; i < writer->stand_ins.count; i++)
+        if (writer->stand_ins.items[i].node == node)
+            return writer->stand_ins.items[i].text;
+    return NULL;
+}

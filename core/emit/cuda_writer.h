@@ -1,0 +1,97 @@
+// What the parts of the CUDA emitter share: output, names, and the text of indices and values.
+#pragma once
+
+#include "core/base/text.h"
+#include "core/emit/cuda.h"
+#include "core/lower/address.h"
+
+// Device functions that the output defines only if it calls them.
+typedef enum Helper {
+    HELPER_F16,
+    HELPER_BF16,
+    HELPER_ROUND_TO_ODD,
+    HELPER_TF32,
+    HELPER_WRAPPING,
+    HELPER_DIVIDE,
+    HELPER_SATURATE,
+    HELPER_ATOMIC,
+    HELPER_ASYNCHRONOUS_COPY,
+    HELPER_COUNT,
+} Helper;
+
+// Text that stands for one load, or one statement's target, in place of its element.
+typedef struct StandIn {
+    const void *node; // the Value, or the Statement
+    const char *text; // an lvalue of the buffer's storage type
+} StandIn;
+
+typedef struct CudaWriter {
+    Arena *arena;
+    const Module *module;
+    const Placement *placement;
+    const Region *region;
+    Text text;
+    LIST(int) origins;
+    int depth, origin;
+    bool helpers[HELPER_COUNT];
+    LIST(StandIn) stand_ins;
+    Names taken; // every name in the program
+} CudaWriter;
+
+// The name by which indices refer to the thread's linear number. No program can use it.
+Name cuda_thread_variable(void);
+
+// Writes one indented line; one that opens a brace; and the line that closes it.
+void cuda_line(CudaWriter *writer, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void cuda_open(CudaWriter *writer, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void cuda_close(CudaWriter *writer);
+
+// Opens an `if`, and returns true; or does nothing when there are no conditions.
+bool cuda_open_if(CudaWriter *writer, Conditions conditions, const Scope *scope);
+
+// The identifier for a loop or buffer: its name, unless C++ or CUDA has a use for that.
+const char *cuda_name(CudaWriter *writer, Name name);
+
+// A new identifier, like `stem` followed by `suffix`.
+const char *cuda_fresh_name(CudaWriter *writer, Name stem, const char *suffix);
+
+// Index arithmetic, in 32 bits wherever that cannot overflow.
+const char *cuda_index(CudaWriter *writer, const Index *index, const Scope *scope);
+const char *cuda_conditions(CudaWriter *writer, Conditions conditions, const Scope *scope);
+const char *cuda_index_type(Range range);
+
+// An element, as an lvalue of its storage type.
+const char *cuda_element(CudaWriter *writer, Access access, const Scope *scope);
+
+// The C++ type that holds an element in memory, and the one that holds it during arithmetic. Halves are
+// stored as their bits and computed as floats, and narrow integers are computed as int.
+const char *cuda_storage_type(Type type);
+const char *cuda_compute_type(Type type);
+
+// Conversions between those two forms of one type, and between the computing forms of two types.
+const char *cuda_from_storage(CudaWriter *writer, Type type, const char *stored);
+const char *cuda_to_storage(CudaWriter *writer, Type type, const char *computed);
+const char *cuda_convert(CudaWriter *writer, Type from, Type to, const char *computed);
+
+// Expressions in the computing form of `type`.
+const char *cuda_literal(CudaWriter *writer, Literal literal, Type type);
+const char *cuda_value(CudaWriter *writer, const Value *value, Type type, const Scope *scope);
+const char *cuda_binary(CudaWriter *writer, Operator operation, Type type, const char *a, const char *b);
+
+// What an assignment leaves in its target, in storage form, given the target's old value in that form.
+const char *cuda_assigned(CudaWriter *writer, const Statement *assignment, const char *old,
+                          const Scope *scope);
+
+// The stand-in for a node, or NULL.
+const char *cuda_stand_in(const CudaWriter *writer, const void *node);
+
+// The definition of a helper.
+const char *cuda_helper_text(Helper helper);
+
+// Statements, each in the file of that name. cuda_vector returns false, having written nothing, when the loop
+// must run lane by lane.
+void cuda_assignment(CudaWriter *writer, const Statement *assignment, const Scope *scope);
+bool cuda_vector(CudaWriter *writer, const Statement *loop, const Scope *scope);
+void cuda_atomic_update(CudaWriter *writer, const Site *site, const char *term, const Scope *scope);
+void cuda_declare_partials(CudaWriter *writer, const Statement *phase_root);
+void cuda_combine_partials(CudaWriter *writer, const Statement *phase_root, const Scope *scope);

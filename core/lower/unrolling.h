@@ -1,0 +1,12 @@
+// What the GPU compiler is asked to unroll, and how many blocks it must leave room for.
+#pragma once
+
+#include "core/analysis/placement.h"
+
+// How far to unroll a loop: 0 leaves it to the compiler, and its extent or more unrolls it whole. Beyond what
+// the program marks, a loop is unrolled when that turns indices of registers or of slots into constants; a
+// register array with a variable index would live in local memory.
+int64_t loop_unrolling(Arena *arena, const Placement *placement, const Statement *loop);
+
+// How many blocks should fit on one multiprocessor, which caps the registers that the compiler may use.
+int region_resident_blocks(const Placement *placement, int launch, const Target *target);

@@ -1,0 +1,129 @@
+// Barriers are placed by putting one in every gap between a block's phases, and then removing each that no
+// hazard needs: first those that would run most often, then those that separate the fewest hazards.
+#include <stdlib.h>
+
+#include "core/analysis/hazard.h"
+#include "core/transform/settle.h"
+
+static Block drop_barriers(Arena *arena, Block block, Block kept) {
+    Block result = {0};
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        if (statement->kind == STATEMENT_BARRIER && !block_contains(kept, statement))
+            continue;
+        if (statement->body.count || statement->otherwise.count) {
+            Statement *copy =
+                statement_with_body(arena, statement, drop_barriers(arena, statement->body, kept));
+            copy->otherwise = drop_barriers(arena, statement->otherwise, kept);
+            statement = copy;
+        }
+        PUSH(arena, result, statement);
+    }
+    return block_slice(result, 0, result.count);
+}
+
+Program *program_without_barriers(Arena *arena, const Program *program) {
+    return program_with_body(arena, program, drop_barriers(arena, program->body, (Block){0}));
+}
+
+// Adds a barrier after each statement that every thread of a block reaches.
+static Block add_candidates(Arena *arena, Block block, bool repeats) {
+    Block result = {0};
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        bool is_loop = statement->kind == STATEMENT_LOOP;
+        if (!(is_loop && binding_is_thread(statement->binding)) &&
+            block_binds(block_slice(block, i, i + 1), binding_is_thread)) {
+            Statement *copy = statement_with_body(
+                arena, statement,
+                add_candidates(arena, statement->body, is_loop && !statement_needs_host(statement)));
+            copy->otherwise = add_candidates(arena, statement->otherwise, false);
+            statement = copy;
+        }
+        PUSH(arena, result, statement);
+        bool on_host = statement_needs_host(statement) ||
+                       (i + 1 < block.count && statement_needs_host(block.items[i + 1]));
+        if (statement->kind != STATEMENT_BUFFER && !on_host && (i + 1 < block.count || repeats))
+            PUSH(arena, result, statement_plain(arena, STATEMENT_BARRIER));
+    }
+    return block_slice(result, 0, result.count);
+}
+
+typedef struct Candidate {
+    int event, loops, separated;
+} Candidate;
+
+static int compare_candidates(const void *left, const void *right) {
+    const Candidate *a = left, *b = right;
+    return a->loops != b->loops           ? b->loops - a->loops
+           : a->separated != b->separated ? a->separated - b->separated
+                                          : a->event - b->event;
+}
+
+// Removes the candidate unless that leaves a hazard unordered. `separators` counts, for each hazard, the
+// barriers left that always separate it; without `proving`, a hazard must keep one of those if it has one.
+static void try_removing(const Region *region, Hazards hazards, int *separators, bool *removed, int event,
+                         bool proving) {
+    removed[event] = true;
+    for (int pass = 0; pass < 2; pass++) {
+        for (int i = 0; i < hazards.count; i++) {
+            const Hazard *hazard = &hazards.items[i];
+            bool separates = barrier_always_separates(&region->events.items[event], hazard);
+            if (separators[i] - separates > 0 || hazard->same_thread || separates != (pass == 0))
+                continue;
+            if ((separates && !proving) || !hazard_is_ordered(region, hazard, removed)) {
+                removed[event] = false;
+                return;
+            }
+        }
+    }
+    for (int i = 0; i < hazards.count; i++)
+        separators[i] -= barrier_always_separates(&region->events.items[event], &hazards.items[i]);
+}
+
+static void choose_barriers(Context *context, const Placement *placement, const Region *region, Block *kept) {
+    Arena *arena = context->arena;
+    Hazards all = region_hazards(context, placement, region), hazards = {0};
+    // What no barrier can order is left for the verifier to report.
+    for (int i = 0; i < all.count; i++)
+        if (hazard_is_ordered(region, &all.items[i], NULL))
+            PUSH(arena, hazards, all.items[i]);
+    int *separators = NEW_ARRAY(arena, int, hazards.count);
+    LIST(Candidate) candidates = {0};
+    for (int i = 0; i < region->events.count; i++) {
+        const Event *event = &region->events.items[i];
+        if (event->site->statement->kind != STATEMENT_BARRIER)
+            continue;
+        Candidate candidate = {.event = i,
+                               .loops = scope_variables(arena, event->uniform, region->scope).count};
+        for (int j = 0; j < hazards.count; j++) {
+            bool separates = barrier_always_separates(event, &hazards.items[j]);
+            candidate.separated += separates;
+            separators[j] += separates;
+        }
+        PUSH(arena, candidates, candidate);
+    }
+    if (!candidates.count)
+        return;
+    qsort(candidates.items, (size_t)candidates.count, sizeof(Candidate), compare_candidates);
+    bool *removed = NEW_ARRAY(arena, bool, region->events.count);
+    for (int proving = 0; proving < 2; proving++)
+        for (int i = 0; i < candidates.count; i++)
+            if (!removed[candidates.items[i].event])
+                try_removing(region, hazards, separators, removed, candidates.items[i].event, proving);
+    for (int i = 0; i < candidates.count; i++)
+        if (!removed[candidates.items[i].event])
+            PUSH(arena, *kept, region->events.items[candidates.items[i].event].site->statement);
+}
+
+Program *program_with_barriers(Context *context, const Program *program) {
+    Arena *arena = context->arena;
+    if (!block_binds(program->body, binding_is_thread))
+        return program_with_body(arena, program, program->body);
+    const Program *crowded = program_with_body(arena, program, add_candidates(arena, program->body, false));
+    const Placement *placement = placement_new(context, crowded);
+    Block kept = {0};
+    for (int i = 0; i < placement->regions.count; i++)
+        choose_barriers(context, placement, &placement->regions.items[i], &kept);
+    return program_with_body(arena, program, drop_barriers(arena, crowded->body, kept));
+}

@@ -1,0 +1,47 @@
+// Footprints: the part of a buffer that some accesses touch, and how to pack it into a smaller one.
+#pragma once
+
+#include "core/analysis/dependence.h"
+
+// One axis of a footprint: a run of evenly spaced elements, or one of the thread loops that own its parts.
+typedef struct Axis {
+    Name variable; // stands for the position along it; no program can use the name
+    int64_t extent;
+    const Statement *thread; // the loop, for an owner
+} Axis;
+
+typedef struct Footprint {
+    Sites sites;
+    const Scope *outer; // the footprint is that of one pass through this scope
+    const Scope *scope; // `outer`, then the axes
+    LIST(Axis) axes;    // the owners, slowest first; then the runs, in the order of the source's dimensions
+    int owners;
+    const Index **element; // the source's indices, from the axes and the outer loops
+    int rank;              // of the packed buffer, owners first
+    int64_t shape[2 * MAX_RANK];
+    const Index **cell;      // its indices, from the axes
+    Substitution *positions; // for each site, the axes from the site's own loops
+} Footprint;
+
+// The footprint of some sites of one buffer, from one walk of a block whose scope is `outer`. It has a
+// dimension for each of the source's, without the gaps: rows 0 to 3 and 64 to 67 become 8 rows. With
+// `per_thread`, the thread loops inside `outer` become owners and the rest is what one thread touches,
+// provided that every site has the same threads and no thread writes what another touches.
+Footprint footprint_of(Context *context, Sites sites, const Scope *outer, bool per_thread);
+
+// The footprint with one dimension for each of `loops`, which must be round the site and have constant
+// extents. Other sites may be added if they have the same indices. False if the site uses another loop inside
+// `outer`.
+bool footprint_by_loops(Context *context, Sites sites, const Scope *outer, Names loops, Footprint *footprint);
+
+// The indices in the packed buffer of what a site touches.
+const Index **footprint_cell_of(Arena *arena, const Footprint *footprint, int site);
+
+// Conditions on the axes that hold wherever any site, or any writing site, touches the element; they include
+// that the element exists.
+Conditions footprint_guard(Context *context, const Footprint *footprint, bool only_writes);
+
+// Whether one site touches every cell that passes the guard; and whether a site that writes without reading
+// comes first to every cell that a site reads.
+bool footprint_is_filled_by(Context *context, const Footprint *footprint, int site, Conditions guard);
+bool footprint_reads_are_defined(Context *context, const Footprint *footprint);

@@ -1,0 +1,114 @@
+#include "core/transform/settle.h"
+
+#include "core/analysis/hazard.h"
+#include "core/transform/nest.h"
+#include "core/transform/staging.h"
+#include "core/transform/tidy.h"
+#include "core/verify/verify.h"
+
+// Makes a cache again for the threads that it has now. False, with the program as it was, if it cannot be.
+static bool restage(Step *step, Name cache) {
+    const Program *before = step->program;
+    Names vector_loops = step->vector_loops;
+    Staging staging;
+    step->reserved.count = 0;
+    bool made = unstage(step, cache, &staging) && stage(step, &staging);
+    step->vector_loops = vector_loops;
+    step->program = made ? step->program : before;
+    return made;
+}
+
+static bool lift_shared(Step *step, Name name) {
+    const Statement *declaration = program_declaration(step->arena, step->program, name);
+    const Scope *root = scope_phase_root(program_locate(step->arena, step->program, declaration).scope);
+    return !root || restage(step, name) || nest_sink_threads(step, root->statement, declaration);
+}
+
+// Whether a phase can run as it stands: all its statements are on the same threads, and whatever lies between
+// its thread loops neither holds a buffer nor needs a barrier or a reduction.
+static bool phase_is_settled(Context *context, const Placement *placement, const Region *region,
+                             const Phase *phase) {
+    const Scope *innermost = NULL;
+    for (int i = 0; i < region->events.count; i++) {
+        const Event *event = &region->events.items[i];
+        const Scope *threads = scope_find_binding(event->site->home, binding_is_thread);
+        if (event->phase == phase && innermost && threads != innermost)
+            return false;
+        innermost = event->phase == phase ? threads : innermost;
+    }
+    bool has_gap = false, reduces = false;
+    for (const Scope *entry = innermost; entry && scope_phase_root(entry); entry = entry->parent) {
+        if (entry != innermost && entry->statement->body.count != 1)
+            return false;
+        has_gap |= entry->variable && !binding_is_thread(entry->statement->binding);
+        reduces |= entry->variable && entry->statement->reduce;
+    }
+    Hazards hazards = has_gap && !reduces ? region_hazards(context, placement, region) : (Hazards){0};
+    for (int i = 0; i < hazards.count; i++)
+        if (hazards.items[i].first->phase == phase && hazards.items[i].second->phase == phase &&
+            !hazards.items[i].carrier)
+            return false;
+    return !(has_gap && reduces);
+}
+
+static bool perfect_phases(Step *step) {
+    const Placement *placement = placement_new(step->context, step->program);
+    for (int i = 0; i < placement->regions.count; i++) {
+        const Region *region = &placement->regions.items[i];
+        for (int j = 0; j < region->phases.count; j++) {
+            const Statement *root = region->phases.items[j]->root;
+            if (!phase_is_settled(step->context, placement, region, region->phases.items[j]) &&
+                !nest_sink_threads(step, root, NULL))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool give_owners(Step *step, Name name) {
+    Arena *arena = step->arena;
+    const Program *before = step->program;
+    Sites sites = sites_of_buffer(arena, block_sites(arena, before, before->body, NULL), name);
+    if (!sites.count || owners_are_canonical(arena, sites) || scope_phase_root(sites.items[0]->declared))
+        return true;
+    if (restage(step, name) &&
+        (program_buffer(step->program, name)->owners || program_buffer(before, name)->owners))
+        return true;
+    step->program = before;
+    return repack(step, name, true);
+}
+
+static bool for_each_buffer(Step *step, Space space, bool (*action)(Step *, Name)) {
+    Buffers buffers = step->program->buffers;
+    for (int i = 0; i < buffers.count; i++)
+        if (buffers.items[i]->space == space && program_buffer(step->program, buffers.items[i]->name) &&
+            !action(step, buffers.items[i]->name))
+            return false;
+    return true;
+}
+
+// Whether there are thread loops, and all can be numbered. What is wrong with others is for the verifier to
+// say.
+static bool threads_are_placeable(Step *step) {
+    Block loops = block_collect(step->arena, step->program->body, STATEMENT_LOOP);
+    for (int i = 0; i < loops.count; i++)
+        if (binding_is_thread(loops.items[i]->binding) &&
+            (loop_extent(loops.items[i]) < 1 || block_binds(loops.items[i]->body, binding_is_block)))
+            return false;
+    return block_binds(step->program->body, binding_is_thread);
+}
+
+bool settle(Step *step) {
+    step->program = program_tidy(step->context, step->program);
+    const Program *tidy = step->program;
+    if (threads_are_placeable(step)) {
+        if (!for_each_buffer(step, SPACE_SHARED, lift_shared) || !perfect_phases(step) ||
+            !spread_copies(step) || !for_each_buffer(step, SPACE_REGISTER, give_owners) ||
+            !for_each_buffer(step, SPACE_FRAGMENT, give_owners))
+            return false;
+    }
+    if (step->program != tidy)
+        step->program = program_tidy(step->context, step->program);
+    step->program = program_with_barriers(step->context, step->program);
+    return true;
+}

@@ -1,0 +1,238 @@
+// The one driver of every step: the transform, then settling, then the verifier.
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/base/interrupt.h"
+#include "core/ir/print.h"
+#include "core/lower/vector.h"
+#include "core/transform/settle.h"
+#include "core/transform/tidy.h"
+#include "core/verify/verify.h"
+
+const Transform *transform_find(const char *name) {
+    for (int i = 0; transforms[i]; i++)
+        if (strcmp(transforms[i]->name, name) == 0)
+            return transforms[i];
+    return NULL;
+}
+
+// Releases what the work used. An interrupt makes proofs fail, so it overrides whatever they led to.
+static bool finish(Context *context, bool succeeded) {
+    context_release(context);
+    arena_release(context->arena);
+    if (interrupt_requested())
+        return error_set(context->error, ERROR_INTERRUPTED, "interrupted");
+    return succeeded;
+}
+
+// Numbers the lines of a program that shares no statement, and gives it all its findings.
+static void examine(Context *context, Program *program, bool with_definedness) {
+    program_number_lines(context->arena, program);
+    program->findings = verify_program(context, program);
+    Findings undefined = with_definedness ? verify_definedness(context, program) : (Findings){0};
+    for (int i = 0; i < undefined.count; i++)
+        PUSH(context->arena, program->findings, undefined.items[i]);
+    program->reassociated |= context->reassociated;
+}
+
+static const Program *keep(Arena *arena, Context *context, const Program *program) {
+    ArenaMark mark = arena_mark(arena);
+    program = program ? program_copy(arena, program) : NULL;
+    if (finish(context, program != NULL))
+        return program;
+    arena_rewind(arena, mark);
+    return NULL;
+}
+
+const Program *program_load(Arena *arena, Source source, const Target *target, Error *error) {
+    Context context = {.arena = &(Arena){0}, .target = target, .error = error};
+    Program *program = program_parse(context.arena, source, error);
+    if (program) {
+        program = program_tidy(&context, program);
+        examine(&context, program, true);
+    }
+    return keep(arena, &context, program);
+}
+
+const Program *program_recheck(Arena *arena, const Program *program, const Target *target, Error *error) {
+    Context context = {.arena = &(Arena){0}, .target = target, .error = error};
+    Program *copy = program_copy(context.arena, program);
+    examine(&context, copy, program_has_finding(program, FINDING_UNDEFINED));
+    return keep(arena, &context, copy);
+}
+
+static bool read_options(Step *step) {
+    const Transform *transform = step->transform;
+    int count = step->arguments->items.count, known = 0;
+    while (count && step->arguments->items.items[count - 1]->kind == DATUM_NIL)
+        count--;
+    while (transform->options[known])
+        known++;
+    if (transform->argument_count < 0)
+        return true;
+    step->options = step_argument(step, transform->argument_count);
+    if (count > transform->argument_count + (known > 0) ||
+        (step->options->kind != DATUM_NIL &&
+         (step->options->kind != DATUM_TABLE || step->options->items.count)))
+        return step_misuse(step, "%s\n  usage: %s",
+                           known ? arena_format(step->arena,
+                                                "options go in one table, by name, such as {%s=...}",
+                                                transform->options[0])
+                                 : "too many arguments",
+                           transform->signature);
+    for (int i = 0; i < step->options->fields.count; i++) {
+        int choice;
+        if (!step_choice(step, datum_string(step->arena, step->options->fields.items[i].key),
+                         "an option's name", transform->options, known, &choice))
+            return false;
+    }
+    return true;
+}
+
+static int nesting_of(Block block) {
+    int deepest = 0;
+    for (int i = 0; i < block.count; i++)
+        deepest = (int)integer_max(deepest, 1 + integer_max(nesting_of(block.items[i]->body),
+                                                            nesting_of(block.items[i]->otherwise)));
+    return deepest;
+}
+
+static bool check_size(Step *step) {
+    if (block_size(step->program->body) > MAX_STATEMENTS)
+        return step_refuse(step, "the program would have more than %d statements", MAX_STATEMENTS);
+    if (nesting_of(step->program->body) > MAX_NESTING)
+        return step_refuse(step, "statements would be nested more than %d deep", MAX_NESTING);
+    return true;
+}
+
+static bool had_finding(const Program *program, Finding finding) {
+    for (int i = 0; i < program->findings.count; i++)
+        if (program->findings.items[i].kind == finding.kind &&
+            program->findings.items[i].subject == finding.subject)
+            return true;
+    return false;
+}
+
+static bool refuse_new_faults(Step *step, const Program *before, Findings findings, Rules rules) {
+    for (int i = 0; i < findings.count; i++) {
+        Finding finding = findings.items[i];
+        if (had_finding(before, finding) || (finding.kind == FINDING_LIMIT && rules.defer_limits))
+            continue;
+        if (finding.kind == FINDING_UNFINISHED) {
+            step_report(step, "unfinished, so it runs only on the CPU: %.*s",
+                        (int)strcspn(finding.message, "\n"), finding.message);
+            continue;
+        }
+        step_refuse(step, "%s", finding.message);
+        memcpy(step->context->error->lines, finding.lines, sizeof finding.lines);
+        return false;
+    }
+    return true;
+}
+
+static void report_launches(Step *step, const Placement *placement) {
+    for (int i = 0; i < placement->regions.count; i++) {
+        const Region *region = &placement->regions.items[i];
+        const char *which =
+            placement->regions.count > 1 ? arena_format(step->arena, "launch %d: ", i + 1) : "";
+        step_report(step,
+                    "%sgrid (%" PRId64 ", %" PRId64 ", %" PRId64 "), block (%" PRId64 ", %" PRId64
+                    ", %" PRId64 ")",
+                    which, region->grid[0], region->grid[1], region->grid[2], region->block[0],
+                    region->block[1], region->block[2]);
+    }
+}
+
+static void report_narrowing(Step *step, const Placement *placement, Loop loop) {
+    Arena *arena = step->arena;
+    VectorPlan plan =
+        vector_plan(arena, placement, loop.statement, scope_enter(arena, loop.scope, loop.statement));
+    if (!plan.count)
+        step_report(step,
+                    "%s runs one element at a time on a GPU: only a short innermost loop from 0 becomes wide "
+                    "accesses",
+                    loop.name);
+    for (int i = 0; i < plan.count; i++) {
+        for (int j = 0; j < plan.items[i].accesses.count; j++) {
+            VectorAccess access = plan.items[i].accesses.items[j];
+            const Site *site = access.site;
+            Space space = site->buffer->space == SPACE_LOCAL
+                              ? SPACE_LOCAL
+                              : placement_storage(placement, site->buffer->name)->space;
+            int64_t widest =
+                integer_gcd(WIDEST_ACCESS_BYTES / type_size(site->buffer->type), loop_extent(loop.statement));
+            bool varies = false;
+            for (int dimension = 0; dimension < site->access.rank; dimension++)
+                varies |= index_uses(site->access.indices[dimension], loop.name);
+            if (!varies || access.width >= widest || (space != SPACE_GLOBAL && space != SPACE_SHARED))
+                continue;
+            bool contiguous = index_coefficient(site->access.indices[site->access.rank - 1], loop.name) == 1;
+            step_report(step, "narrowed: %s is %s %d element%s at a time, not %" PRId64 ", because %s",
+                        site->buffer->name, site->writes ? "written" : "read", access.width,
+                        access.width == 1 ? "" : "s", widest,
+                        contiguous ? "its addresses are not aligned for more"
+                                   : "its elements are not neighbours in memory");
+        }
+    }
+}
+
+static void report_lowering(Step *step) {
+    if (!step->reports_launches && !step->vector_loops.count)
+        return;
+    const Placement *placement = placement_new(step->context, step->program);
+    if (step->reports_launches)
+        report_launches(step, placement);
+    for (int i = 0; i < step->vector_loops.count && placement->regions.count; i++)
+        if (program_loop(step->program, step->vector_loops.items[i]))
+            report_narrowing(step, placement, step_find_loop(step, step->vector_loops.items[i]));
+}
+
+static Program *run_step(Step *step, const Program *before, Rules rules) {
+    Context *context = step->context;
+    if (!read_options(step) || !step->transform->apply(step) || !check_size(step))
+        return NULL;
+    bool reassociates = context->reassociated;
+    if (!settle(step) || !check_size(step))
+        return NULL;
+    Findings findings = verify_program(context, step->program);
+    if (!refuse_new_faults(step, before, findings, rules))
+        return NULL;
+    report_lowering(step);
+    if (reassociates || (context->reassociated && !before->reassociated))
+        step_report(
+            step,
+            "reassociates: a floating-point reduction runs in another order, so its last bits may change");
+    Program *after = program_copy(step->arena, step->program);
+    after->reassociated |= context->reassociated;
+    after->rounded |= step->rounded;
+    // A refusal cites the lines on the screen, but findings that stay must cite the new ones.
+    if (findings.count || before->findings.count)
+        examine(context, after, program_has_finding(before, FINDING_UNDEFINED));
+    else
+        program_number_lines(step->arena, after);
+    return after;
+}
+
+bool step_apply(Arena *arena, const Program *program, const Transform *transform, const Datum *arguments,
+                Rules rules, Outcome *outcome, Error *error) {
+    Context context = {.arena = &(Arena){0}, .target = rules.target, .error = error};
+    Step step = {&context,
+                 context.arena,
+                 transform,
+                 program_without_barriers(context.arena, program),
+                 arguments,
+                 .results = datum_table(context.arena),
+                 .report = {.arena = context.arena}};
+    const Program *after = run_step(&step, program, rules);
+    ArenaMark mark = arena_mark(arena);
+    Outcome kept = {0};
+    if (after)
+        kept = (Outcome){program_copy(arena, after), datum_copy(arena, step.results),
+                         arena_string(arena, text_string(&step.report))};
+    if (!finish(&context, after != NULL)) {
+        arena_rewind(arena, mark);
+        return false;
+    }
+    *outcome = kept;
+    return true;
+}

@@ -1,0 +1,67 @@
+#include <inttypes.h>
+
+#include "core/ir/print.h"
+#include "core/verify/verifier.h"
+
+// Whether every part of the index stays far from overflowing 64 bits.
+static bool is_computable(const Index *index, const Scope *scope) {
+    int64_t magnitude = integer_abs(index->constant);
+    for (int i = 0; i < index->count; i++) {
+        Term term = index->terms[i];
+        Range range = atom_range(term, scope);
+        magnitude =
+            integer_add(magnitude, integer_multiply(integer_abs(term.coefficient),
+                                                    integer_max(1, integer_max(-range.low, range.high))));
+        if (term.kind != TERM_VARIABLE && (!is_computable(term.operand, scope) ||
+                                           (term_is_extremum(term) && !is_computable(term.other, scope))))
+            return false;
+    }
+    return magnitude < INTEGER_LIMIT / 4;
+}
+
+static const Index *check_computable(Rewriter *rewriter, const Index *index, const Scope *scope) {
+    Verifier *verifier = rewriter->user;
+    if (!is_computable(index, scope))
+        verifier_report(verifier, FINDING_BOUNDS, verifier->program->name, NULL, NULL,
+                        "the index %s is too large to compute in 64 bits",
+                        index_text(verifier->arena, index, (Names){0}));
+    return index;
+}
+
+static void check_site(Verifier *verifier, const Site *site) {
+    Arena *arena = verifier->arena;
+    for (int i = 0; i < site->access.rank && !verifier_has(verifier, FINDING_BOUNDS, site->buffer->name);
+         i++) {
+        const Index *index = site->access.indices[i];
+        Range range = index_range(index, site->scope);
+        if (range.low >= 0 && range.high < site->buffer->shape[i])
+            continue;
+        Conditions inside = {0};
+        if (range.low < 0)
+            PUSH(arena, inside, (Condition){index, RELATION_NON_NEGATIVE});
+        if (range.high >= site->buffer->shape[i])
+            PUSH(arena, inside, condition_less(arena, index, index_constant(arena, site->buffer->shape[i])));
+        Question outside = question_unless(question_at(verifier->context, site->scope), 0, inside);
+        if (!question_possible(outside))
+            continue;
+        Witness witness = question_witness(outside);
+        const char *evidence =
+            !witness.found
+                ? "the proof ran past its limit"
+                : arena_format(arena, "%s is %s%s%s", element_text(arena, site, witness, 0),
+                               site->writes ? "written" : "read", witness.variables[0].count ? " at " : "",
+                               iteration_text(arena, witness, 0));
+        verifier_report(verifier, FINDING_BOUNDS, site->buffer->name, site->statement, NULL,
+                        "an access can go out of bounds: dimension %d of %s has %" PRId64
+                        " elements\n  %s    %s",
+                        i + 1, site->buffer->name, site->buffer->shape[i], evidence, site_text(arena, site));
+    }
+}
+
+void verify_bounds(Verifier *verifier) {
+    rewrite_block(&(Rewriter){verifier->arena, verifier, .index = check_computable}, verifier->program->body,
+                  NULL);
+    Sites sites = block_sites(verifier->arena, verifier->program, verifier->program->body, NULL);
+    for (int i = 0; i < sites.count; i++)
+        check_site(verifier, sites.items[i]);
+}

@@ -1,0 +1,104 @@
+// The marks on loops and statements that promise something: bindings, `spread`, `once` and `async`.
+#include "core/ir/print.h"
+#include "core/verify/verifier.h"
+
+static const char *advice(Arena *arena, const Program *program, const Statement *loop, Dependences carried) {
+    for (int i = 0; i < carried.count; i++)
+        if (!dependence_is_reduction(program, carried.items[i]))
+            return "";
+    if (binding_is_gpu(loop->binding))
+        return arena_format(arena,
+                            "\n  try: bind(\"%s\", \"%s\", {reduce=true}), which combines partial results",
+                            loop->name, binding_name(loop->binding));
+    return arena_format(
+        arena, "\n  try: split_reduction(\"%s\", n), which gives each part a result of its own", loop->name);
+}
+
+// NULL when the claim holds; otherwise the reason, and the dependence that breaks it.
+static const char *find_violation(Context *context, const Program *program, const Statement *loop,
+                                  const Scope *scope, Dependence *violation) {
+    Dependences carried = dependences_carried(context, program, loop, scope);
+    for (int i = 0; i < carried.count; i++) {
+        *violation = carried.items[i];
+        if (loop->reduce && dependence_is_reduction(program, *violation)) {
+            context->reassociated |= reduction_rounds(violation->first);
+            continue;
+        }
+        const char *claim =
+            loop->binding && loop->binding != BINDING_UNROLL ? binding_name(loop->binding) : "spread";
+        return arena_format(context->arena,
+                            "%s cannot be @ %s%s, because one iteration depends on another%s%s", loop->name,
+                            claim, loop->reduce ? " reduce" : "", dependence_text(*violation, NULL),
+                            advice(context->arena, program, loop, carried));
+    }
+    return NULL;
+}
+
+bool verify_claim(Context *context, const Program *program, const Statement *loop, const Scope *scope) {
+    Dependence violation;
+    const char *reason = find_violation(context, program, loop, scope, &violation);
+    if (!reason)
+        return true;
+    error_set(context->error, ERROR_REFUSED, "%s", reason);
+    context->error->lines[0] = violation.first->statement->line;
+    context->error->lines[1] = violation.second->statement->line;
+    return false;
+}
+
+static void check_asynchronous(Verifier *verifier, const Statement *copy) {
+    const Value *source = statement_copied(verifier->program, copy, true);
+    Name target = copy->target.buffer;
+    if (!source || placement_storage(verifier->placement, source->access.buffer)->space != SPACE_GLOBAL ||
+        placement_storage(verifier->placement, target)->space != SPACE_SHARED)
+        verifier_report(
+            verifier, FINDING_CLAIM, target, copy, NULL,
+            "the write to %s cannot be @ async: only a plain copy from global to shared memory can", target);
+}
+
+static void check_block(Verifier *verifier, Block block, const Scope *scope) {
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        if (statement->kind == STATEMENT_ASSIGN && statement->asynchronous)
+            check_asynchronous(verifier, statement);
+        Binding binding = statement->kind == STATEMENT_LOOP ? statement->binding : BINDING_NONE;
+        Dependence violation;
+        const char *reason =
+            binding && binding <= BINDING_VECTOR
+                ? find_violation(verifier->context, verifier->program, statement, scope, &violation)
+                : NULL;
+        if (reason)
+            verifier_report(verifier, FINDING_CLAIM, statement->name, violation.first->statement,
+                            violation.second->statement, "%s", reason);
+        if (statement->body.count)
+            check_block(verifier, statement->body, scope_enter(verifier->arena, scope, statement));
+        if (statement->otherwise.count)
+            check_block(verifier, statement->otherwise,
+                        scope_enter_otherwise(verifier->arena, scope, statement));
+    }
+}
+
+// Work under `once` may be left out of later calls, so nothing that it reads or writes may change between
+// them.
+static void check_once(Verifier *verifier, const Statement *once) {
+    Block top = verifier->program->body;
+    Sites sites = block_sites(verifier->arena, verifier->program, once->body, NULL);
+    for (int i = 0; i < sites.count; i++) {
+        const Buffer *buffer = sites.items[i]->buffer;
+        bool steady = buffer->role == ROLE_CONST || buffer->role == ROLE_TEMPORARY;
+        for (int j = 0; j < top.count; j++)
+            steady &= top.items[j]->kind == STATEMENT_ONCE || !statement_writes(top.items[j], buffer->name);
+        if (!steady)
+            verifier_report(verifier, FINDING_CLAIM, buffer->name, sites.items[i]->statement, NULL,
+                            "`once` may use only const parameters, and temporaries that are written nowhere "
+                            "else, but it uses %s\n  %s",
+                            buffer->name, site_text(verifier->arena, sites.items[i]));
+    }
+}
+
+void verify_claims(Verifier *verifier) {
+    Block top = verifier->program->body;
+    check_block(verifier, top, NULL);
+    for (int i = 0; i < top.count; i++)
+        if (top.items[i]->kind == STATEMENT_ONCE)
+            check_once(verifier, top.items[i]);
+}

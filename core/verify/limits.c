@@ -1,0 +1,81 @@
+// What the target's hardware allows.
+#include <inttypes.h>
+
+#include "core/base/text.h"
+#include "core/verify/verifier.h"
+
+enum {
+    MAX_BLOCK_DEPTH = 64,
+    MAX_GRID_SIDE = 65535,
+    MAX_THREAD_BYTES = 256 * 1024,
+    FIRST_ASYNCHRONOUS_ARCHITECTURE = 80
+};
+
+static void check_shape(Verifier *verifier, const Region *region) {
+    for (int axis = 0; axis < 3; axis++) {
+        Name name = name_of(binding_name((Binding)(BINDING_BLOCK_X + axis)));
+        int64_t limit = axis ? MAX_GRID_SIDE : INT32_MAX;
+        if (region->grid[axis] > limit)
+            verifier_report(verifier, FINDING_LIMIT, name, region->statements.items[0], NULL,
+                            "the grid has %" PRId64 " blocks along %s, and the limit is %" PRId64
+                            "\n  try: split the loop%s",
+                            region->grid[axis], name, limit, axis ? ", or bind it to block.x" : "");
+    }
+    for (int i = 0; i < region->phases.count; i++) {
+        const Phase *phase = region->phases.items[i];
+        if (phase->threads > MAX_BLOCK_THREADS)
+            verifier_report(verifier, FINDING_LIMIT, name_of("block size"), phase->root, NULL,
+                            "a block has %" PRId64 " threads at %s, and the limit is %d\n  try: split the "
+                            "loop, and bind only its inner part to threads",
+                            phase->threads, phase->root->name, MAX_BLOCK_THREADS);
+        else if (phase->shape[2] > MAX_BLOCK_DEPTH)
+            verifier_report(verifier, FINDING_LIMIT, name_of("thread.z"), phase->root, NULL,
+                            "a block has %" PRId64 " threads along thread.z, and the limit is %d",
+                            phase->shape[2], MAX_BLOCK_DEPTH);
+    }
+}
+
+static void check_memory(Verifier *verifier, int launch) {
+    const Placement *placement = verifier->placement;
+    const Region *region = &placement->regions.items[launch];
+    const Target *target = verifier->context->target;
+    Text shares = {.arena = verifier->arena};
+    int64_t thread_bytes = 0;
+    for (int i = 0; i < placement->storage.count; i++) {
+        const Storage *storage = &placement->storage.items[i];
+        if (storage->launch != launch)
+            continue;
+        if (storage->space == SPACE_SHARED)
+            text_join(&shares, ", ",
+                      arena_format(verifier->arena, "%s %" PRId64, storage->buffer->name, storage->bytes));
+        else if ((thread_bytes = integer_add(thread_bytes, storage->bytes)) > MAX_THREAD_BYTES)
+            verifier_report(verifier, FINDING_LIMIT, name_of("thread memory"), NULL, NULL,
+                            "with %s, each thread holds %" PRId64 " bytes, and the limit is %d",
+                            storage->buffer->name, thread_bytes, MAX_THREAD_BYTES);
+    }
+    if (region->shared_bytes > target->shared_bytes_per_block)
+        verifier_report(verifier, FINDING_LIMIT, name_of("shared memory"), NULL, NULL,
+                        "a block needs %" PRId64 " bytes of shared memory (%s), and %s allows %" PRId64
+                        "\n  try: smaller tiles, fewer stages, or a cache at a loop further in",
+                        region->shared_bytes, text_string(&shares), target->name,
+                        target->shared_bytes_per_block);
+}
+
+void verify_limits(Verifier *verifier) {
+    const Target *target = verifier->context->target;
+    for (int launch = 0; launch < verifier->placement->regions.count; launch++) {
+        const Region *region = &verifier->placement->regions.items[launch];
+        check_shape(verifier, region);
+        check_memory(verifier, launch);
+        for (int i = 0; i < region->events.count && target->architecture < FIRST_ASYNCHRONOUS_ARCHITECTURE;
+             i++) {
+            const Statement *statement = region->events.items[i].site->statement;
+            if (statement->kind == STATEMENT_ASSIGN ? statement->asynchronous
+                                                    : statement->kind != STATEMENT_BARRIER)
+                verifier_report(verifier, FINDING_LIMIT, name_of("async copies"), statement, NULL,
+                                "asynchronous copies need sm_80 or later, and the target is %s\n  try: the "
+                                "same pipeline without async=true, which loads through registers",
+                                target->name);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+// Whether each buffer can live in its space: shared memory within a block, and a register within a thread.
+#include "core/ir/simplify.h"
+#include "core/verify/verifier.h"
+
+static const Index *owner_number(Arena *arena, const Site *site) {
+    const Index *number = index_constant(arena, 0);
+    for (int i = 0; i < site->buffer->owners; i++)
+        number = index_add_scaled(arena, site->access.indices[i], site->buffer->shape[i], number);
+    return index_simplify(arena, number, site->scope);
+}
+
+bool owners_are_canonical(Arena *arena, Sites sites) {
+    for (int i = 0; i < sites.count; i++) {
+        const Site *site = sites.items[i];
+        const Index *thread = scope_thread(arena, site->home);
+        thread = index_terms_using(arena, thread, scope_variables(arena, site->home, site->declared));
+        if (site->buffer->space == SPACE_FRAGMENT)
+            thread = index_simplify(arena, index_quotient(arena, thread, WARP_SIZE), site->home);
+        if (!index_equal(owner_number(arena, site), thread))
+            return false;
+        // Threads outside the declaration must be numbered alike by every access too.
+        if (scope_phase_root(site->declared) &&
+            scope_find_binding(site->home, binding_is_thread) !=
+                scope_find_binding(sites.items[0]->home, binding_is_thread))
+            return false;
+    }
+    return true;
+}
+
+// Whether the statements that compute with a buffer differ in their numbers of threads, as they do midway
+// through binding several nests.
+static bool awaits_binding(const Verifier *verifier, const Region *region, const Buffer *buffer) {
+    int64_t seen = 0;
+    for (int i = 0; i < region->events.count; i++) {
+        const Event *event = &region->events.items[i];
+        if (event->site->buffer != buffer ||
+            statement_copied(verifier->program, event->site->statement, true))
+            continue;
+        int64_t threads = event->phase ? event->phase->threads : 1;
+        if (seen && seen != threads)
+            return true;
+        seen = threads;
+    }
+    return false;
+}
+
+static void check_pair(Verifier *verifier, const Region *region, const Event *first, const Event *second) {
+    Arena *arena = verifier->arena;
+    const Site *a = first->site, *b = second->site;
+    const Buffer *buffer = a->buffer;
+    const Index *threads[2] = {first->thread, second->thread}, *holders[2] = {first->thread, second->thread};
+    for (int side = 0; side < 2 && buffer->space == SPACE_FRAGMENT; side++)
+        holders[side] = index_quotient(arena, threads[side], WARP_SIZE);
+    const char *holder = buffer->space == SPACE_FRAGMENT ? "warp" : "thread";
+    const Scope *shared = scope_depth(a->declared) > scope_depth(region->scope) ? a->declared : region->scope;
+    Question sharing = question_with(question_same_element(verifier->context, a, b, shared),
+                                     constraint_unequal(holders[0], holders[1]));
+    if (question_possible(sharing)) {
+        bool unfinished = awaits_binding(verifier, region, buffer);
+        verifier_report(verifier, unfinished ? FINDING_UNFINISHED : FINDING_CLAIM, buffer->name, a->statement,
+                        b->statement, "%s is in registers, but two %ss use one element of it%s\n  try: %s",
+                        buffer->name, holder, dependence_text((Dependence){a, b, sharing}, threads),
+                        unfinished ? "binding every nest that uses it to the same threads"
+                                   : "shared memory for it");
+        return;
+    }
+    // The owner dimensions are dropped in CUDA, so one thread must not use two owners' parts.
+    Question aliasing = question_with(question_between(verifier->context, a->scope, b->scope, shared),
+                                      constraint_equal(holders[0], holders[1]));
+    if (buffer->owners && question_possible(question_with(
+                              aliasing, constraint_unequal(owner_number(arena, a), owner_number(arena, b)))))
+        verifier_report(verifier, FINDING_CLAIM, buffer->name, a->statement, b->statement,
+                        "the leading dimensions of %s must name the %s that uses it, but one %s uses two "
+                        "owners' parts\n  %s",
+                        buffer->name, holder, holder, site_text(arena, a));
+}
+
+static void check_registers(Verifier *verifier, const Storage *storage) {
+    const Region *region = &verifier->placement->regions.items[storage->launch];
+    Name name = storage->buffer->name;
+    LIST(const Event *) events = {0};
+    Sites sites = {0};
+    bool combined = false;
+    for (int i = 0; i < region->events.count; i++) {
+        const Event *event = &region->events.items[i];
+        if (event->site->buffer != storage->buffer)
+            continue;
+        if (event->atomic)
+            verifier_report(verifier, FINDING_CLAIM, name, event->site->statement, NULL,
+                            "%s is in registers, but many threads update one element of it\n  %s\n  try: "
+                            "shared memory for it",
+                            name, site_text(verifier->arena, event->site));
+        combined |= event->combining != COMBINING_NONE;
+        PUSH(verifier->arena, events, event);
+        PUSH(verifier->arena, sites, event->site);
+    }
+    if (!combined && owners_are_canonical(verifier->arena, sites))
+        return;
+    int before = verifier->findings.count;
+    for (int i = 0; i < events.count; i++)
+        for (int j = i; j < events.count && verifier->findings.count == before; j++)
+            if (events.items[i]->site->writes || events.items[j]->site->writes)
+                check_pair(verifier, region, events.items[i], events.items[j]);
+}
+
+void verify_ownership(Verifier *verifier) {
+    const Placement *placement = verifier->placement;
+    for (int i = 0; i < placement->storage.count; i++) {
+        const Storage *storage = &placement->storage.items[i];
+        Name name = storage->buffer->name;
+        if (storage->space == SPACE_GLOBAL ||
+            (storage->space == SPACE_REGISTER && !placement->regions.count) ||
+            !block_touches(verifier->program->body, name))
+            continue;
+        const Statement *declaration = program_declaration(verifier->arena, verifier->program, name);
+        const char *space = space_name(storage->space);
+        if (!placement->regions.count)
+            verifier_report(verifier, FINDING_UNFINISHED, name, declaration, NULL,
+                            "%s is @ %s, and no loop is bound to the GPU yet", name, space);
+        else if (storage->launch < 0)
+            verifier_report(verifier, FINDING_UNFINISHED, name, declaration, NULL,
+                            "%s is @ %s, but it is declared outside the block loops that use it", name,
+                            space);
+        else if (storage->space != SPACE_SHARED)
+            check_registers(verifier, storage);
+        else if (scope_phase_root(storage->scope))
+            verifier_report(verifier, FINDING_UNFINISHED, name, declaration, NULL,
+                            "%s is @ shared, but it is declared inside a thread loop; sync() lifts it out",
+                            name);
+    }
+}

@@ -1,0 +1,27 @@
+#include "core/analysis/hazard.h"
+#include "core/verify/verifier.h"
+
+static void check_hazard(Verifier *verifier, const Region *region, const Hazard *hazard) {
+    const Site *first = hazard->first->site, *second = hazard->second->site;
+    Name name = first->buffer->name;
+    if (verifier_has(verifier, FINDING_RACE, name) || hazard_is_ordered(region, hazard, NULL))
+        return;
+    const char *missing = !hazard_is_asynchronous(hazard) ? "no barrier"
+                          : hazard->same_thread
+                              ? "no wait that covers the asynchronous copy"
+                              : "no wait that covers the asynchronous copy, followed by a barrier,";
+    const Index *threads[2] = {hazard->first->thread, hazard->second->thread};
+    verifier_report(
+        verifier, FINDING_RACE, name, first->statement, second->statement,
+        "there is a race on %s: %s comes between these two%s", name, missing,
+        dependence_text((Dependence){first, second, hazard_unordered(region, hazard, NULL)}, threads));
+}
+
+void verify_synchronisation(Verifier *verifier) {
+    for (int i = 0; i < verifier->placement->regions.count; i++) {
+        const Region *region = &verifier->placement->regions.items[i];
+        Hazards hazards = region_hazards(verifier->context, verifier->placement, region);
+        for (int j = 0; j < hazards.count; j++)
+            check_hazard(verifier, region, &hazards.items[j]);
+    }
+}
