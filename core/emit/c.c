@@ -19,6 +19,7 @@ typedef struct Place {
     int64_t stack_bytes; // taken by the temporaries in scope
     bool is_threaded;    // inside a loop with an OpenMP directive, where no threads may be started
     int *loop_count;     // of the loops written so far
+    int origin;          // the IR line of the statement
 } Place;
 
 int poison_byte(Type type) {
@@ -55,13 +56,22 @@ bool c_is_parallel(const Program *program, COptions options) {
     return !options.sequential && starts_threads(program->body);
 }
 
+// Gives an origin to the lines of the body that have none yet.
+static void trace(CWriter *writer, int origin) {
+    for (; writer->traced < writer->body.length; writer->traced++)
+        if (writer->body.bytes[writer->traced] == '\n')
+            PUSH(writer->arena, writer->origins, origin);
+}
+
 __attribute__((format(printf, 3, 4))) static void write_line(CWriter *writer, Place place, const char *format,
                                                              ...) {
     va_list arguments;
     va_start(arguments, format);
     const char *line = arena_format_list(writer->arena, format, arguments);
     va_end(arguments);
+    trace(writer, 0);
     text_format(&writer->body, "%*s%s\n", 4 * place.depth, "", line);
+    trace(writer, place.origin);
 }
 
 // How many loops, from this one in, can share out their iterations as one.
@@ -223,6 +233,7 @@ static void write_block(CWriter *writer, Block block, Place place) {
     Names allocated = {0};
     for (int i = 0; i < block.count; i++) {
         const Statement *statement = block.items[i];
+        place.origin = listing_line_of(writer->listing, statement);
         if (statement->kind == STATEMENT_LOOP)
             write_loop(writer, statement, place);
         else if (statement->kind == STATEMENT_IF)
@@ -234,6 +245,7 @@ static void write_block(CWriter *writer, Block block, Place place) {
         else if (statement->kind == STATEMENT_BUFFER && write_declaration(writer, statement->buffer, &place))
             PUSH(writer->arena, allocated, statement->buffer->name);
     }
+    place.origin = 0;
     while (allocated.count)
         write_line(writer, place, "free(%s);", c_name(writer->arena, allocated.items[--allocated.count]));
 }
@@ -272,8 +284,9 @@ static void write_entry(CWriter *writer) {
     text_append(&writer->body, "ranges, now);\n}\n");
 }
 
-const char *emit_c(Arena *arena, const Program *program, COptions options) {
-    CWriter writer = {arena, program, options, .helpers = {.arena = arena}, .body = {.arena = arena}};
+static CSource write_file(Arena *arena, const Program *program, COptions options, Listing listing) {
+    CWriter writer = {
+        arena, program, options, .helpers = {.arena = arena}, .body = {.arena = arena}, .listing = listing};
     int loop_count = 0;
     Place top = {.depth = 1, .loop_count = &loop_count};
     if (options.hosted) {
@@ -288,11 +301,26 @@ const char *emit_c(Arena *arena, const Program *program, COptions options) {
         write_block(&writer, program->body, top);
         text_append(&writer.body, "}\n");
     }
-    return arena_format(
+    trace(&writer, 0);
+    const char *preamble = arena_format(
         arena,
         "// The kernel %s, from loopwright. For the same result to the last bit, build it with\n"
         "//   cc -std=c11 -O3 -march=native -ffp-contract=off -fopenmp\n"
-        "#include <math.h>\n#include <stdint.h>\n#include <stdlib.h>\n#include <string.h>\n\n%s%s%s",
-        program->name, text_string(&writer.helpers), writer.helpers.length ? "\n" : "",
-        text_string(&writer.body));
+        "#include <math.h>\n#include <stdint.h>\n#include <stdlib.h>\n#include <string.h>\n\n%s%s",
+        program->name, text_string(&writer.helpers), writer.helpers.length ? "\n" : "");
+    CSource source = {.text = arena_format(arena, "%s%s", preamble, text_string(&writer.body))};
+    for (const char *byte = preamble; *byte; byte++)
+        if (*byte == '\n')
+            PUSH(arena, source.origins, 0);
+    for (int i = 0; i < writer.origins.count; i++)
+        PUSH(arena, source.origins, writer.origins.items[i]);
+    return source;
+}
+
+const char *emit_c(Arena *arena, const Program *program, COptions options) {
+    return write_file(arena, program, options, (Listing){0}).text;
+}
+
+CSource emit_c_source(Arena *arena, const Program *program, COptions options) {
+    return write_file(arena, program, options, program_listing(arena, program));
 }

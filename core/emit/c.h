@@ -20,6 +20,13 @@ typedef double (*CEntry)(void *const *arrays, const Range *ranges, double (*now)
 // The result must be compiled without contraction (-ffp-contract=off).
 const char *emit_c(Arena *arena, const Program *program, COptions options);
 
+// The same text, with the IR line (from 1, or 0) that each of its lines came from.
+typedef struct CSource {
+    const char *text;
+    LIST(int) origins;
+} CSource;
+CSource emit_c_source(Arena *arena, const Program *program, COptions options);
+
 // Whether that C starts threads.
 bool c_is_parallel(const Program *program, COptions options);
 

@@ -3,6 +3,7 @@
 
 #include "core/base/text.h"
 #include "core/emit/c.h"
+#include "core/ir/print.h"
 #include "core/ir/scope.h"
 
 typedef struct CWriter {
@@ -10,7 +11,10 @@ typedef struct CWriter {
     const Program *program;
     COptions options;
     Text helpers, body;
-    Names defined; // the helpers written so far
+    Names defined;     // the helpers written so far
+    Listing listing;   // empty unless origins are wanted
+    LIST(int) origins; // of the lines of `body`, as far as the last statement written
+    size_t traced;     // how many bytes of `body` they cover
 } CWriter;
 
 // c_names.c

@@ -43,7 +43,7 @@ GpuKernel *gpu_load(Task *task, const Program *program) {
     if (!nvrtc)
         return NULL;
     const Image *image = nvrtc_compile(task, emit_cuda(arena, module).text,
-                                       nvrtc_architecture_for(nvrtc, driver->architecture));
+                                       nvrtc_architecture_for(nvrtc, driver->architecture), false);
     GpuKernel kernel = {task, driver, module, NEW_ARRAY(arena, DeviceFunction, module->launches.count),
                         NEW_ARRAY(arena, DevicePointer, module->arrays.count)};
     if (!image || !load_functions(&kernel, image))
@@ -143,7 +143,8 @@ bool answer_compile(Task *task) {
     const Module *module =
         program ? module_lower(arena, program, target_for_architecture(architecture), task->error) : NULL;
     const Image *image = module && nvrtc_require(task)
-                             ? nvrtc_compile(task, emit_cuda(arena, module).text, architecture)
+                             ? nvrtc_compile(task, emit_cuda(arena, module).text, architecture,
+                                             field_boolean(task->request.body, "with_lines"))
                              : NULL;
     if (!image)
         return false;

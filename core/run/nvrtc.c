@@ -69,12 +69,16 @@ static Blob fetch(Arena *arena, NvrtcProgram program, int (*get_size)(NvrtcProgr
     return get(program, bytes) == 0 ? (Blob){bytes, size} : (Blob){"", 0};
 }
 
-static Image *compile(Task *task, Arena *arena, const char *source, int architecture) {
+static Image *compile(Task *task, Arena *arena, const char *source, int architecture, bool with_lines) {
     const Nvrtc *nvrtc = task->tools->nvrtc;
-    const char *options[] = {arena_format(task->arena, "--gpu-architecture=sm_%d", architecture),
-                             "--ptxas-options=-v", "--no-cache"};
+    const char *options[4] = {arena_format(task->arena, "--gpu-architecture=sm_%d", architecture),
+                              "--ptxas-options=-v"};
+    int option_count = 2;
+    if (with_lines)
+        options[option_count++] = "--generate-line-info";
     // From 12.9, NVRTC keeps a cache of its own, which starts the driver and loses the assembler's report.
-    int option_count = LENGTH(options) - (100 * nvrtc->major + nvrtc->minor < 1209);
+    if (100 * nvrtc->major + nvrtc->minor >= 1209)
+        options[option_count++] = "--no-cache";
     NvrtcProgram program = NULL;
     int result = nvrtc->create(&program, source, "kernel.cu", 0, NULL, NULL);
     Image *image = CLONE(arena, Image, &(Image){.log = ""});
@@ -93,15 +97,15 @@ static Image *compile(Task *task, Arena *arena, const char *source, int architec
     return NULL;
 }
 
-const Image *nvrtc_compile(Task *task, const char *source, int architecture) {
+const Image *nvrtc_compile(Task *task, const char *source, int architecture, bool with_lines) {
     Nvrtc *nvrtc = task->tools->nvrtc;
-    const char *key = arena_format(task->arena, "%d %s", architecture, source);
+    const char *key = arena_format(task->arena, "%d %d %s", architecture, with_lines, source);
     Image *image = cache_find(&nvrtc->images, key);
     if (image || !check_architecture(task, nvrtc, architecture))
         return image;
     task_announce(task, "compiling for sm_%d", architecture);
     Arena arena = {0};
-    image = compile(task, &arena, source, architecture);
+    image = compile(task, &arena, source, architecture, with_lines);
     if (image)
         cache_add(&nvrtc->images, key, image, arena);
     else

@@ -52,7 +52,8 @@ Nvrtc *nvrtc_require(Task *task);
 int nvrtc_architecture_for(const Nvrtc *nvrtc, int architecture);
 
 // Compiles for an architecture such as 90, unless the same has been compiled before. NVRTC must be open.
-const Image *nvrtc_compile(Task *task, const char *source, int architecture);
+// `with_lines` puts .loc directives in the PTX.
+const Image *nvrtc_compile(Task *task, const char *source, int architecture, bool with_lines);
 
 // Reads one kernel's usage from the log. False if the log does not have it.
 bool image_usage(Arena *arena, const Image *image, const char *kernel, Usage *usage);

@@ -106,6 +106,7 @@ bool runner_compile(Runner *runner, Arena *arena, const Job *job, int architectu
                     Error *error) {
     Datum *body = describe(arena, "compile", job);
     field_set_integer(arena, body, "architecture", architecture);
+    field_set_boolean(arena, body, "with_lines", job->with_lines);
     Message reply;
     if (!suits_gpu(arena, job, target_for_architecture(architecture), error) ||
         !runner_ask(runner, arena, (Message){.body = body}, &reply, error))

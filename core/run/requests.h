@@ -14,8 +14,9 @@ typedef struct Job {
     const Program *original; // as first loaded; `eval` needs none
     const Target *target;    // that the program's findings were made for
     Device device;
-    int64_t seed; // of the random data
-    bool full;    // compare every element, however long it takes
+    int64_t seed;    // of the random data
+    bool full;       // compare every element, however long it takes
+    bool with_lines; // compile with .loc directives, which tie the PTX to the lines of the CUDA
 } Job;
 
 // Whether the job's program has a fault, so that its claims cannot be trusted.
