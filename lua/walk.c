@@ -112,23 +112,37 @@ static int position_left(const Session *session) {
     return walk_position(session, entry);
 }
 
-bool walk_forward(Session *session) {
+// Off the script, forward first redoes the user's own steps; at the end of those, it takes up the script
+// again.
+Entry *walk_next(const Session *session) {
     const Walk *walk = session->walk;
     Entry *current = session->history.current;
     int position = walk_position(session, current);
-    if (position < 0 && current && current->redo)
-        return go_to(session, current->redo);
+    if (position >= 0 && position + 1 < walk->stops.count)
+        return walk->stops.items[position + 1].entry;
+    return current && (position < 0 || walk->state != WALK_PAUSED) ? current->redo : NULL;
+}
+
+bool walk_forward(Session *session) {
+    const Walk *walk = session->walk;
+    if (walk_next(session))
+        return go_to(session, walk_next(session));
+    bool has_left = session->history.current && walk_position(session, session->history.current) < 0;
     int next = position_left(session) + 1;
     if (walk && (next < walk->stops.count || walk->state == WALK_PAUSED)) {
-        if (position < 0 && current)
+        if (has_left)
             session_print(session, OUTPUT_REPORT, "back on the script; your own steps stay in the tree");
         return run_to_stop(session, next);
     }
-    if (current && current->redo)
-        return go_to(session, current->redo);
-    if (walk && walk->state == WALK_FAILED)
-        return nowhere_to_go(session, "the script stopped here with an error");
-    return nowhere_to_go(session, position >= 0 ? "this is the end of the script" : "this is the last step");
+    if (!walk || has_left)
+        return nowhere_to_go(session, "this is the last step");
+    return nowhere_to_go(session, walk->state == WALK_FAILED ? "the script stopped here with an error"
+                                                             : "this is the end of the script");
+}
+
+bool walk_to_start(Session *session) {
+    const Entry *current = session->history.current;
+    return go_to(session, current ? history_entry(&session->history, current->load->number) : NULL);
 }
 
 bool walk_backward(Session *session) {

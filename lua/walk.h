@@ -30,7 +30,12 @@ bool walk_start(Session *session, Chunk script);
 bool walk_forward(Session *session);
 bool walk_backward(Session *session);
 
-// Runs the rest of the script and goes to where it ends; or redoes as far as possible.
+// The step already taken that forward would go to, or NULL.
+Entry *walk_next(const Session *session);
+
+// Go to the branch's load; and run the rest of the script and go to where it ends, or redo as far as
+// possible.
+bool walk_to_start(Session *session);
 bool walk_to_end(Session *session);
 
 // The position in `stops` of a step, or -1 if the script did not take it or there is no script.

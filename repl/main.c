@@ -4,7 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "repl/explorer.h"
 #include "repl/plain.h"
+#include "repl/terminal.h"
 
 #define VERSION "0.1.0"
 
@@ -42,7 +44,7 @@ static int dispatch(Arena *arena, int count, char **arguments) {
         return fail(EXIT_BAD_USAGE, arena, &error);
     switch (options.mode) {
     case MODE_EXPLORE:
-        return plain_repl(&options);
+        return terminal_open() ? explorer_run(&options) : plain_repl(&options);
     case MODE_RUN:
         return run(arena, &options);
     case MODE_DOCTOR:

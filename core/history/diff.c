@@ -132,7 +132,7 @@ static Keys line_keys(Arena *arena, TextLines lines, int start, int end, uint64_
 }
 
 TextLines diff_split(Arena *arena, const char *text) {
-    TextLines lines = {0};
+    TextLines lines = {NEW(arena, const char *), 0, 1};
     while (*text) {
         size_t length = strcspn(text, "\n");
         PUSH(arena, lines, arena_substring(arena, text, length));
@@ -199,7 +199,7 @@ const bool *diff_words(Arena *arena, const char *line, const char *other) {
     return changed;
 }
 
-static bool is_near_a_change(Changes changes, int position, int context) {
+bool diff_is_near_change(Changes changes, int position, int context) {
     for (int i = position < context ? 0 : position - context; i <= position + context && i < changes.count;
          i++)
         if (changes.items[i].kind != CHANGE_NONE)
@@ -212,7 +212,7 @@ const char *diff_text(Arena *arena, const char *before, const char *after, int c
     Changes changes = diff_lines(arena, earlier, later);
     Text text = {.arena = arena};
     for (int i = 0, last = -1; i < changes.count; i++) {
-        if (!is_near_a_change(changes, i, context))
+        if (!diff_is_near_change(changes, i, context))
             continue;
         Change change = changes.items[i];
         if (last >= 0 && last < i - 1)

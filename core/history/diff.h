@@ -21,6 +21,9 @@ typedef LIST(Change) Changes;
 // Every line of both texts, in order.
 Changes diff_lines(Arena *arena, TextLines before, TextLines after);
 
+// Whether a change is within `context` lines of a position in the list.
+bool diff_is_near_change(Changes changes, int position, int context);
+
 // For each byte of `line`, whether it is in a word or symbol that `other` lacks.
 const bool *diff_words(Arena *arena, const char *line, const char *other);
 

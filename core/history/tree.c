@@ -25,7 +25,7 @@ static void add_rows(Layout *layout, const Entry *entry, const char *first, cons
              child = layout->nodes[child->number].next_sibling)
             add_rows(layout, child, arena_format(layout->arena, "%s+-", rest),
                      arena_format(layout->arena, "%s| ", rest));
-        if (is_fork && !layout->nodes[child->number].forks) {
+        if (child && is_fork && !layout->nodes[child->number].forks) {
             first = arena_format(layout->arena, "%s`-", rest);
             rest = arena_format(layout->arena, "%s  ", rest);
         }

@@ -163,7 +163,7 @@ local function matching(candidates, prefix, ending)
       matches[#matches + 1] = candidate
     end
   end
-  return {prefix = prefix, matches = matches, ending = #matches == 1 and ending or ""}
+  return {prefix = prefix, matches = matches, ending = ending or ""}
 end
 
 -- With nothing typed, Lua's own globals would only hide the commands.
@@ -190,7 +190,7 @@ function completion.complete(line)
     if callee and loopwright.find_command(callee) then command, argument = loopwright.find_command(callee), 1 end
     local candidates, files = strings_for(line, command, argument, key)
     local result = matching(candidates, line:sub(text_start + 1), quote)
-    result.files, result.quote = files, quote
+    result.files = files
     return result
   end
   local prefix = line:match("[{,]%s*([%w_]*)$")

@@ -1,0 +1,376 @@
+// The explorer's main loop, and what it does for its session. Work runs on this one thread; the screen stays
+// alive because long work keeps calling `show_progress`, which draws and takes those keys that can be taken.
+#include "repl/explorer.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/interrupt.h"
+#include "core/run/clock.h"
+#include "lua/walk.h"
+#include "repl/console.h"
+#include "repl/plain.h"
+#include "repl/terminal.h"
+#include "repl/view.h"
+
+#define SECONDS_BETWEEN_FRAMES 0.04
+enum { LONGEST_ECHO = 4 };
+
+const View *const views[VIEW_COUNT] = {
+    [VIEW_IR] = &ir_view,     [VIEW_STEPS] = &steps_view,  [VIEW_DIFF] = &diff_view,
+    [VIEW_CODE] = &code_view, [VIEW_LOOP] = &loop_view,    [VIEW_LOG] = &log_view,
+    [VIEW_HELP] = &help_view, [VIEW_SCRIPT] = &script_view};
+
+void explorer_notify(Explorer *explorer, const char *format, ...) {
+    arena_release(&explorer->notice_arena);
+    va_list arguments;
+    va_start(arguments, format);
+    explorer->notice = arena_format_list(&explorer->notice_arena, format, arguments);
+    va_end(arguments);
+}
+
+void explorer_show(Explorer *explorer, ViewId view) {
+    explorer->active = view;
+    explorer->second = view == VIEW_IR ? explorer->second : view;
+    explorer->is_paging = false;
+}
+
+// The transcript
+
+// The log's rows point into the transcript, so they go whenever it changes.
+static void outdate_log(Explorer *explorer) {
+    pane_clear(&explorer->panes[VIEW_LOG]);
+    explorer->is_built[VIEW_LOG] = false;
+    explorer->console_scroll = 0;
+}
+
+static void collect_output(Explorer *explorer) {
+    Arena scratch = {0};
+    Text output = {.arena = &scratch};
+    terminal_take_output(&output);
+    if (output.length) {
+        transcript_add_stream(&explorer->transcript, output.bytes, output.length);
+        outdate_log(explorer);
+    }
+    arena_release(&scratch);
+}
+
+static void record(Explorer *explorer, Row model, const char *text, size_t length) {
+    collect_output(explorer);
+    transcript_add(&explorer->transcript, model, text, length);
+    outdate_log(explorer);
+}
+
+static void print_for_session(void *user, OutputKind kind, const char *text, size_t length) {
+    static const Ink inks[] = {
+        [OUTPUT_NOTE] = INK_NOTE, [OUTPUT_WARNING] = INK_WARNING, [OUTPUT_ERROR] = INK_ERROR};
+    Explorer *explorer = user;
+    // A note on a step is shown with the step.
+    if (kind != OUTPUT_NOTE || !explorer->session->history.current)
+        record(explorer, (Row){.style.ink = inks[kind]}, text, length);
+}
+
+// Following the session
+
+static void follow_session(Explorer *explorer) {
+    const Session *session = explorer->session;
+    if (session->open_transactions)
+        return;
+    explorer->is_built[VIEW_STEPS] = explorer->is_built[VIEW_SCRIPT] = explorer->is_built[VIEW_DIFF] = false;
+    if (explorer->shown == session->history.current)
+        return;
+    explorer->shown = session->history.current;
+    explorer->is_ir_behind = true;
+    for (ViewId view = 0; view < VIEW_COUNT; view++)
+        if (view != VIEW_HELP)
+            explorer->is_built[view] = explorer->is_prepared[view] = false;
+}
+
+static void begin_work(Explorer *explorer) {
+    explorer->is_busy = true;
+    explorer->busy_since = explorer->last_frame = clock_seconds();
+    explorer->activity[0] = '\0';
+}
+
+// Ctrl-C also takes back what was typed ahead. The terminal drops unsent output at it, so the screen is
+// redone.
+static void end_work(Explorer *explorer) {
+    explorer->is_busy = false;
+    collect_output(explorer);
+    if (interrupt_requested()) {
+        interrupt_clear();
+        input_discard(&explorer->input);
+        terminal_repaint();
+    }
+}
+
+static void prepare_views(Explorer *explorer) {
+    for (ViewId view = 0; view < VIEW_COUNT && !explorer->is_busy; view++) {
+        if (explorer->is_prepared[view] || !views[view]->prepare || !screen_shows(explorer, view))
+            continue;
+        begin_work(explorer);
+        views[view]->prepare(explorer);
+        end_work(explorer);
+        explorer->is_prepared[view] = true;
+        explorer->is_built[view] = false;
+    }
+}
+
+void explorer_refresh(Explorer *explorer) {
+    prepare_views(explorer);
+    screen_lay_out(explorer);
+    if (explorer->is_ir_behind)
+        ir_follow_step(explorer);
+    explorer->is_ir_behind = false;
+    // The program's pane holds the selection, which other views follow, so it is built even when hidden.
+    for (ViewId view = 0; view < VIEW_COUNT; view++) {
+        Pane *pane = &explorer->panes[view];
+        if (view != VIEW_IR && !screen_shows(explorer, view))
+            continue;
+        bool is_waiting = views[view]->prepare && !explorer->is_prepared[view];
+        if (!explorer->is_built[view]) {
+            if (view == VIEW_IR && !explorer->ir.wanted[0])
+                explorer->ir.wanted[0] = explorer->ir.wanted[1] = ir_selected_line(explorer);
+            pane_clear(pane);
+            if (!is_waiting)
+                views[view]->build(explorer, pane);
+            explorer->is_built[view] = true;
+        }
+        if (views[view]->follow && !is_waiting)
+            views[view]->follow(explorer, pane);
+    }
+}
+
+static void draw(Explorer *explorer) {
+    explorer_refresh(explorer);
+    terminal_take_damage();
+    screen_draw(explorer);
+    explorer->last_frame = clock_seconds();
+}
+
+static bool next_event(Explorer *explorer, Event *event) {
+    return !explorer->has_quit && !console_has_accepted() && input_peek(&explorer->input, event) &&
+           !(explorer->is_busy && keys_must_wait(explorer, *event));
+}
+
+// Acts on events until one has to wait. Returns whether there were any. Keys that come in a burst each find
+// the panes up to date, except for plain typing; and as preparing a view takes keys too, the next is looked
+// up again.
+static bool handle_events(Explorer *explorer) {
+    bool handled = false;
+    for (Event event; next_event(explorer, &event); handled = true) {
+        if (explorer->focus != FOCUS_PROMPT || event.key > PRESS_BACKSPACE)
+            explorer_refresh(explorer);
+        if (next_event(explorer, &event)) {
+            input_consume(&explorer->input);
+            keys_handle(explorer, event);
+        }
+    }
+    return handled;
+}
+
+static void show_progress(void *user, const char *activity) {
+    Explorer *explorer = user;
+    if (!explorer->is_busy)
+        return;
+    follow_session(explorer);
+    if (clock_seconds() - explorer->last_frame < SECONDS_BETWEEN_FRAMES)
+        return;
+    snprintf(explorer->activity, sizeof explorer->activity, "%s", activity);
+    collect_output(explorer);
+    input_read(&explorer->input, 0);
+    if (explorer->input.has_ended)
+        interrupt_request();
+    handle_events(explorer);
+    draw(explorer);
+}
+
+static void lend_terminal(void *user, bool lent) {
+    collect_output(user);
+    terminal_lend(lent);
+}
+
+// Actions
+
+static void begin_action(Explorer *explorer, const char *echo) {
+    if (explorer->is_paging) {
+        explorer_show(explorer, explorer->paged_over[1]);
+        explorer_show(explorer, explorer->paged_over[0]);
+    }
+    if (explorer->ir.refused[0] || explorer->ir.refused[1])
+        explorer->is_built[VIEW_IR] = false;
+    explorer->ir.refused[0] = explorer->ir.refused[1] = 0;
+    explorer->transcript.fresh = explorer->transcript.rows.count;
+    explorer->transcript.hides_stale = !echo;
+    explorer->console_scroll = 0;
+    if (echo)
+        record(explorer, (Row){.syntax = SYNTAX_LUA, .label = "> "}, echo, strlen(echo));
+    // A long paste must not crowd out what it prints.
+    if (explorer->transcript.fresh < explorer->transcript.rows.count - LONGEST_ECHO)
+        explorer->transcript.fresh = explorer->transcript.rows.count - LONGEST_ECHO;
+    begin_work(explorer);
+}
+
+static void mark_refusal(Explorer *explorer) {
+    const int *lines = explorer->session->error_lines;
+    if (!lines[0] && !lines[1])
+        return;
+    explorer_refresh(explorer);
+    int first = lines[0] && (!lines[1] || lines[0] < lines[1]) ? lines[0] : lines[1];
+    int last = lines[0] > lines[1] ? lines[0] : lines[1];
+    memcpy(explorer->ir.refused, lines, sizeof explorer->ir.refused);
+    ir_reveal(explorer, last, last);
+    ir_reveal(explorer, first, last);
+    explorer_show(explorer, VIEW_IR);
+}
+
+// Long output opens the log, as a pager would, unless that would hide what has just happened to the program.
+static void end_action(Explorer *explorer, const Entry *before, bool succeeded) {
+    end_work(explorer);
+    follow_session(explorer);
+    bool has_moved = explorer->shown != before;
+    if (!succeeded)
+        mark_refusal(explorer);
+    if (has_moved && explorer->focus == FOCUS_PROMPT &&
+        (screen_is_wide() || (explorer->active >= VIEW_LOOP && explorer->active != VIEW_SCRIPT)))
+        explorer_show(explorer, VIEW_IR);
+    if (succeeded && !has_moved && screen_console_overflows(explorer)) {
+        explorer->paged_over[0] = explorer->active;
+        explorer->paged_over[1] = explorer->second;
+        explorer_show(explorer, VIEW_LOG);
+        explorer->is_paging = true;
+        explorer->panes[VIEW_LOG].top = explorer->panes[VIEW_LOG].cursor = explorer->transcript.fresh;
+        explorer->log_seen = explorer->transcript.total;
+    }
+}
+
+void explorer_enter(Explorer *explorer, const char *text) {
+    const Entry *before = explorer->shown;
+    begin_action(explorer, text);
+    end_action(explorer, before, session_enter(explorer->session, text));
+}
+
+void explorer_call(Explorer *explorer, const char *command, const char *string, int number) {
+    Arena scratch = {0};
+    Datum *arguments = datum_table(&scratch);
+    if (string || number)
+        datum_push(&scratch, arguments,
+                   string ? datum_string(&scratch, string) : datum_integer(&scratch, number));
+    Text echo = {.arena = &scratch};
+    call_print(&echo, (Call){command, arguments});
+    const Entry *before = explorer->shown;
+    begin_action(explorer, text_string(&echo));
+    end_action(explorer, before, session_call(explorer->session, (Call){command, arguments}));
+    arena_release(&scratch);
+}
+
+// A step that was taken earlier says again what it said then.
+void explorer_walk(Explorer *explorer, bool (*move)(Session *session)) {
+    const Entry *before = explorer->shown;
+    int count = explorer->session->history.entries.count;
+    begin_action(explorer, NULL);
+    bool succeeded = move(explorer->session);
+    const Entry *after = explorer->session->history.current;
+    if (after && after != before && after->number <= count)
+        session_print(explorer->session, OUTPUT_REPORT, after->outcome.report);
+    end_action(explorer, before, succeeded);
+}
+
+// Starting and ending
+
+// Returns false, with an error, if there is no such file: a screen would only hide the message.
+static bool open_file(Explorer *explorer, const Options *options, Error *error) {
+    Session *session = explorer->session;
+    Arena scratch = {0};
+    Chunk script;
+    bool succeeded = true;
+    begin_action(explorer, NULL);
+    if (options->resume) {
+        succeeded = session_resume(session, options->file);
+    } else if (options->file && chunk_read(&scratch, options->file, &script, error)) {
+        succeeded = path_is_script(options->file) ? walk_start(session, script)
+                                                  : session_run_file(session, options->file);
+        if (succeeded && session->walk && options->codes.count)
+            succeeded = walk_to_end(session);
+    }
+    arena_release(&scratch);
+    end_action(explorer, NULL, succeeded && !error->kind && run_codes(session, options));
+    return !error->kind;
+}
+
+static void take_accepted_line(Explorer *explorer) {
+    Arena scratch = {0};
+    const char *line = console_take_accepted(&scratch);
+    if (is_farewell(line))
+        explorer->has_quit = true;
+    else if (line[strspn(line, " \t\n")])
+        explorer_enter(explorer, line);
+    arena_release(&scratch);
+}
+
+static void take_interrupt(Explorer *explorer) {
+    if (!*console_line().text && explorer->focus == FOCUS_PROMPT)
+        explorer_notify(explorer, "nothing to cancel; Ctrl-D quits");
+    console_cancel();
+    explorer->focus = FOCUS_PROMPT;
+    end_work(explorer);
+}
+
+static void run_main_loop(Explorer *explorer) {
+    for (bool has_news = true; !explorer->has_quit && !explorer->input.has_ended;) {
+        if (console_has_accepted()) {
+            take_accepted_line(explorer);
+            has_news = true;
+        } else if (handle_events(explorer)) {
+            has_news = true;
+        } else if (has_news) {
+            // Drawing may prepare a view, and read keys meanwhile, so they are looked for again before
+            // waiting.
+            draw(explorer);
+            has_news = false;
+        } else {
+            input_read(&explorer->input, -1);
+            has_news = terminal_take_damage() || interrupt_requested();
+            if (interrupt_requested())
+                take_interrupt(explorer);
+        }
+    }
+}
+
+static void release(Explorer *explorer) {
+    Arena *arenas[] = {&explorer->input.arena, &explorer->transcript.arena, &explorer->notice_arena,
+                       &explorer->ir.arena,    &explorer->ir.fold_arena,    &explorer->code.arena,
+                       &explorer->loop.arena,  &explorer->manual.arena};
+    for (int i = 0; i < LENGTH(arenas); i++)
+        arena_release(arenas[i]);
+    for (ViewId view = 0; view < VIEW_COUNT; view++)
+        pane_clear(&explorer->panes[view]);
+}
+
+int explorer_run(const Options *options) {
+    Explorer explorer = {.second = VIEW_STEPS};
+    Error error = {0};
+    input_discard(&explorer.input);
+    theme_start();
+    console_start();
+    explorer.session = session_create((Host){.user = &explorer,
+                                             .print = print_for_session,
+                                             .progress = show_progress,
+                                             .lend_terminal = lend_terminal});
+    if (explorer.session) {
+        explorer.session->overrides = options->overrides;
+        session_keep_journal(explorer.session);
+        if (open_file(&explorer, options, &error))
+            run_main_loop(&explorer);
+    } else if (explorer.transcript.rows.count) {
+        error_set(&error, ERROR_SYSTEM, "%s", explorer.transcript.rows.items[0].text);
+    }
+    console_stop();
+    terminal_close();
+    session_destroy(explorer.session);
+    release(&explorer);
+    if (error.kind)
+        plain_print(OUTPUT_ERROR, error.message, strlen(error.message));
+    return error.kind ? EXIT_FAILURE : EXIT_SUCCESS;
+}

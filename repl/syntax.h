@@ -1,0 +1,11 @@
+// Syntax colour, a line at a time.
+#pragma once
+
+#include <stddef.h>
+
+#include "repl/theme.h"
+
+typedef enum Syntax { SYNTAX_NONE, SYNTAX_LOOP, SYNTAX_LUA, SYNTAX_C, SYNTAX_PTX } Syntax;
+
+// Sets the ink of those of the first `length` bytes that the language gives one. `styles` has one for each.
+void syntax_colour(Syntax syntax, const char *line, size_t length, Style *styles);

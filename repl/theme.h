@@ -1,0 +1,62 @@
+// Colours and symbols, chosen for the terminal: its background, its number of colours, NO_COLOR and the
+// locale.
+#pragma once
+
+#include <stdbool.h>
+
+// What a piece of text is.
+typedef enum Ink {
+    INK_PLAIN,
+    INK_FAINT,
+    INK_STRONG,
+    INK_KEYWORD,
+    INK_TYPE,
+    INK_NUMBER,
+    INK_STRING,
+    INK_BINDING,
+    INK_BUFFER,
+    INK_SYNCHRONISATION,
+    INK_NOTE,
+    INK_GOOD,
+    INK_WARNING,
+    INK_ERROR,
+    INK_COUNT
+} Ink;
+
+// What lies behind it. Without 256 colours and a known background, only some of these show, as bold,
+// underline or reverse; the gutter's marks say the rest.
+typedef enum Tint {
+    TINT_NONE,
+    TINT_ADDED,
+    TINT_ADDED_WORD,
+    TINT_REMOVED,
+    TINT_REMOVED_WORD,
+    TINT_SELECTED,
+    TINT_BAR,
+    TINT_INVERSE,
+    TINT_COUNT
+} Tint;
+
+typedef struct Style {
+    Ink ink;
+    Tint tint;
+} Style;
+
+typedef struct Glyphs {
+    const char *left, *right, *more, *folded, *rule, *wall, *tee, *corner, *dot, *writes, *yes, *no;
+    const char *spinner[4];
+} Glyphs;
+
+// Needs an open terminal. It takes the background from LOOPWRIGHT_THEME or COLORFGBG, or else asks the
+// terminal.
+void theme_start(void);
+
+// Takes the terminal's answer, unless the user has chosen.
+void theme_set_background(bool is_light);
+
+// Whether characters outside ASCII can be shown; and symbols that can.
+bool theme_is_unicode(void);
+const Glyphs *theme_glyphs(void);
+
+// A style's curses attributes and colour pair.
+unsigned theme_attributes(Style style, short *pair);

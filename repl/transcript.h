@@ -1,0 +1,20 @@
+// What has been typed and printed, line by line. The oldest lines are dropped when there are many thousands.
+#pragma once
+
+#include "repl/pane.h"
+
+// A zeroed Transcript is empty.
+typedef struct Transcript {
+    Arena arena;
+    LIST(Row) rows;
+    int fresh;          // the first row that belongs to the latest action
+    bool hides_stale;   // earlier rows would mislead, as they are about another step
+    long total;         // rows ever added
+    bool is_unfinished; // the last row has had no newline yet
+} Transcript;
+
+// Adds a row like `model` for each line of `length` bytes.
+void transcript_add(Transcript *transcript, Row model, const char *bytes, size_t length);
+
+// Adds what a program wrote, which may start or end in the middle of a line.
+void transcript_add_stream(Transcript *transcript, const char *bytes, size_t length);
