@@ -94,6 +94,10 @@ static const Datum *describe_step(Arena *arena, const History *history, const En
         datum_set(arena, step, "note", datum_string(arena, entry->note));
     if (*entry->mark)
         datum_set(arena, step, "mark", datum_string(arena, entry->mark));
+    if (entry->outcome.program->reassociated)
+        datum_set(arena, step, "reassociated", datum_boolean(arena, true));
+    if (entry->outcome.program->rounded)
+        datum_set(arena, step, "rounded", datum_boolean(arena, true));
     if (entry->time.device) {
         datum_set(arena, step, "ms", datum_real(arena, entry->time.milliseconds));
         datum_set(arena, step, "gflops", datum_real(arena, entry->time.gflops));
@@ -301,7 +305,8 @@ const Command history_commands[] = {
      .summary = "Show the tree of steps, with their times",
      .description =
          "Returns a list, by number, of {number, parent, command, current, note, mark, ms, gflops, "
-         "device}. A load has no parent, and only a step that was timed has the last three.",
+         "device}. A load has no parent, and only a step that was timed has the last three. A step also has "
+         "`reassociated` or `rounded` if it, or one before it, did that.",
      .example = "use(\"matmul\")\nsplit(\"i\", 16)\nundo()\nsplit(\"i\", 32)\nsteps()",
      .topic = TOPIC_HISTORY,
      .run = run_steps},
