@@ -30,7 +30,7 @@ Cublas *cublas_open(Task *task) {
                        .is_toolkit = true,
                        .symbols = symbols};
     if (tools->driver)
-        loader_prefer(&library, tools->driver->version / 1000);
+        loader_prefer(&library, driver_newest_toolkit(tools->driver));
     task_announce(task, "loading cuBLAS");
     Cublas cublas = {0};
     if (!loader_open(&tools->arena, &library, &cublas, &cublas.path, task->error))

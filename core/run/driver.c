@@ -26,6 +26,12 @@ Driver *driver_open(Task *task) {
     return tools->driver;
 }
 
+int driver_newest_toolkit(const Driver *driver) {
+    // CUDA 13 dropped the chips before Turing.
+    bool is_before_turing = driver->architecture && driver->architecture < 75;
+    return (int)integer_min(driver->version / 1000, is_before_turing ? 12 : INT32_MAX);
+}
+
 bool driver_check(Task *task, int result, const char *action) {
     if (result == 0)
         return true;

@@ -71,6 +71,9 @@ Driver *driver_open(Task *task);
 Driver *driver_find_gpu(Task *task);
 Driver *driver_start(Task *task);
 
+// The newest major version of CUDA whose libraries work with this driver, and with its GPU if that is known.
+int driver_newest_toolkit(const Driver *driver);
+
 // Whether a call succeeded. If not, says what could not be done, and retires the worker, since many errors
 // stay with a process for good.
 bool driver_check(Task *task, int result, const char *action);

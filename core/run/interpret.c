@@ -60,9 +60,9 @@ struct Action {
 typedef struct Builder {
     Task *task;
     const Program *program;
-    void **arrays; // of each of the program's buffers
-    Names loops;
-    LIST(int64_t *) variables;
+    void **arrays;      // of each of the program's buffers
+    Names loops;        // those built so far, in program order
+    int64_t *variables; // of each of the program's loops
     const Range *ranges;
 } Builder;
 
@@ -73,7 +73,7 @@ static const Sum *build_sum(Builder *builder, const Index *index) {
         Term term = index->terms[i];
         sum.addends[i] = (Addend){.coefficient = term.coefficient, .term = term};
         if (term.kind == TERM_VARIABLE)
-            sum.addends[i].variable = builder->variables.items[names_find(builder->loops, term.variable)];
+            sum.addends[i].variable = &builder->variables[names_find(builder->loops, term.variable)];
         else
             sum.addends[i].operand = build_sum(builder, term.operand);
         if (term_is_extremum(term))
@@ -138,9 +138,8 @@ static Action *build_block(Builder *builder, Block block) {
             action->upper = build_sum(builder, statement->upper);
             action->range = builder->ranges ? builder->ranges[builder->loops.count]
                                             : (Range){-INTEGER_LIMIT, INTEGER_LIMIT};
-            action->variable = NEW(arena, int64_t);
+            action->variable = &builder->variables[builder->loops.count];
             PUSH(arena, builder->loops, statement->name);
-            PUSH(arena, builder->variables, action->variable);
         } else if (statement->kind == STATEMENT_IF) {
             action->tests = build_tests(builder, statement->conditions);
         } else if (statement->kind == STATEMENT_ASSIGN) {
@@ -355,12 +354,13 @@ static void perform(const Action *action) {
 bool interpret(Task *task, const Program *program, void *const *arrays, const Range *ranges) {
     Builder builder = {.task = task, .program = program, .ranges = ranges};
     builder.arrays = NEW_ARRAY(task->arena, void *, program->buffers.count);
+    builder.variables = NEW_ARRAY(task->arena, int64_t, block_size(program->body));
     int held = task->cleanups.count;
     for (int i = 0; i < program->buffers.count; i++) {
         builder.arrays[i] = i < program->parameters.count
                                 ? arrays[i]
                                 : task_allocate(task, buffer_bytes(program->buffers.items[i]));
-        if (!builder.arrays[i])
+        if (i >= program->parameters.count && !builder.arrays[i])
             return false;
     }
     perform(build_block(&builder, program->body));

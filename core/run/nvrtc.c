@@ -20,7 +20,7 @@ Nvrtc *nvrtc_open(Task *task) {
                        .symbols = symbols};
     const Driver *driver = driver_open(task);
     if (driver)
-        loader_prefer(&library, driver->version / 1000);
+        loader_prefer(&library, driver_newest_toolkit(driver));
     Nvrtc nvrtc = {0};
     if (!loader_open(&tools->arena, &library, &nvrtc, &nvrtc.path, task->error))
         return NULL;

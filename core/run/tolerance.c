@@ -27,7 +27,7 @@ typedef struct Analysis {
     Arena *arena;
     const Program *program;
     ToleranceOptions options;
-    Names names; // those of the buffers' bounds, in the order of the program's buffers
+    Name *names; // those of the buffers' bounds, in the order of the program's buffers
 } Analysis;
 
 static const Value *number(const Analysis *analysis, double real) {
@@ -119,7 +119,7 @@ static Access bound_of(const Analysis *analysis, Access access) {
     int position = 0;
     while (analysis->program->buffers.items[position]->name != access.buffer)
         position++;
-    access.buffer = analysis->names.items[position];
+    access.buffer = analysis->names[position];
     return access;
 }
 
@@ -264,12 +264,12 @@ static Block add_bound(Rewriter *rewriter, Statement *rebuilt, const Statement *
 }
 
 const Program *tolerance_program(Arena *arena, const Program *program, ToleranceOptions options) {
-    Analysis analysis = {arena, program, options, .names = {0}};
+    Analysis analysis = {arena, program, options, NEW_ARRAY(arena, Name, program->buffers.count)};
     for (int i = 0; i < program->buffers.count; i++) {
         Name name = name_of(arena_format(arena, "bound%d", i));
         while (program_buffer(program, name) || program_loop(program, name))
             name = name_of(arena_format(arena, "%s_", name));
-        PUSH(arena, analysis.names, name);
+        analysis.names[i] = name;
     }
     Program model = *program;
     model.parameters.capacity = 0;
