@@ -1,5 +1,8 @@
 # make setup run    install what is missing, build, and open the SGEMM session
 # make setup test   the same, then run the tests
+# make portable     link build/portable/loopwright, which needs only libc
+# make gpu-report   check and time every shipped schedule, and write build/gpu-report.md
+# make fuzz         try random schedules on random kernels, until 200,000 steps have been accepted
 # make lint         check the format, and run clang-tidy and luacheck
 # make docs         write docs/commands.md from the command table
 # make screenshots  make screenshots/*.png from the running program
@@ -33,7 +36,7 @@ PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j $(shell npro
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
-.PHONY: all softgpu setup run test lint docs screenshots clean
+.PHONY: all softgpu portable gpu-report fuzz setup run test lint docs screenshots clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -59,6 +62,17 @@ $(BUILD)/loopwright: $(call objects,$(PROGRAM_SOURCES)) $(BUILD)/embedded.o $(BU
 $(BUILD)/tests/%: $(BUILD)/objects/tests/unit/%.o $(call objects,$(UNIT_SUPPORT)) $(BUILD)/libloopwright.a
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -lcmocka $(CORE_LIBRARIES) -o $@
+
+portable: $(BUILD)/portable/loopwright
+
+# libc stays shared, since the driver, NVRTC and compiled kernels are opened at run time.
+$(BUILD)/portable/loopwright: $(call objects,$(PROGRAM_SOURCES)) $(BUILD)/embedded.o $(BUILD)/libloopwright.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -s $^ -Wl,-Bstatic $(PROGRAM_LIBRARIES) $(filter-out -ldl -lm,$(CORE_LIBRARIES)) \
+		-Wl,-Bdynamic -ldl -lm -o $@
+
+gpu-report: $(BUILD)/loopwright
+	cd $(BUILD) && ./loopwright run scripts/bench/gpu_report.lua
 
 softgpu: $(BUILD)/softgpu/libcuda.so.1
 
@@ -92,6 +106,10 @@ run: | $(EARLIER_GOALS)
 
 test: | $(EARLIER_GOALS)
 	+@BUILD=$(BUILD) tests/run
+
+fuzz: $(BUILD)/loopwright softgpu
+	LOOPWRIGHT=$(abspath $<) LD_LIBRARY_PATH=$(abspath $(BUILD)/softgpu)$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
+		$< run tests/fuzz/main.lua
 
 # A file is tidied again when its object is rebuilt, which is when it or a header that it includes changes.
 $(BUILD)/tidy/%.done: $(BUILD)/objects/%.o .clang-tidy

@@ -1,0 +1,154 @@
+-- Checks and times every shipped schedule beside its baseline, and writes the table to gpu-report.md.
+--
+--   make gpu-report
+--   loopwright run scripts/bench/gpu_report.lua     the scripts are built in, so the binary alone is enough
+--
+-- Each script under scripts/ is replayed. Wherever it calls time(), and at its end, the program is checked and
+-- timed, and becomes a row.
+local loopwright = require "loopwright"
+
+local PATH = "gpu-report.md"
+-- So that the report takes under eight minutes, it goes on to final programs alone, and then to none.
+local SECONDS_FOR_RUNGS, SECONDS_IN_ALL = 270, 420
+
+local started, device = os.time(), gpu()
+local _, tools = assert(dry_run(doctor))
+local rows, failures = {}, 0
+
+local function has_gpu_loops()
+  for _, loop in ipairs(loops()) do
+    local binding = loop.binding or ""
+    if binding:find("^block") or binding:find("^thread") or binding == "warp" then return true end
+  end
+  return false
+end
+
+-- The current step's mark, or the start of the latest note, or failing those the step itself.
+local function step_title()
+  local all, step = steps(), nil
+  for _, candidate in ipairs(all) do step = candidate.current and candidate or step end
+  local title = (step.mark or "") ~= "" and step.mark
+  local earlier = step
+  while earlier and not title do
+    title = (earlier.note or "") ~= "" and earlier.note
+    earlier = all[earlier.parent]
+  end
+  title = (title or step.command):gsub("%s+", " "):gsub("[.:] .*", "")
+  local cut = utf8.offset(title, 48)
+  return cut and cut < #title and title:sub(1, cut - 1) .. "..." or title
+end
+
+local function shapes()
+  local words = {}
+  for _, buffer in ipairs(buffers()) do
+    if buffer.role ~= "temporary" and #buffer.shape > 0 and #words < 3 then
+      words[#words + 1] = ("%s[%s]"):format(buffer.type, table.concat(buffer.shape, "x"))
+    end
+  end
+  return table.concat(words, " ")
+end
+
+local function reason_to_skip(is_final)
+  local on_gpu = device and has_gpu_loops()
+  if os.time() - started > (is_final and SECONDS_IN_ALL or SECONDS_FOR_RUNGS) then return "out of time" end
+  if device and not on_gpu and not is_final then return "not on the GPU yet" end
+  if not on_gpu and not tools["C compiler"] then return "no C compiler" end
+end
+
+local function fail(row, problem)
+  row.verdict, failures = "FAILED: " .. tostring(problem), failures + 1
+end
+
+local function measure(row, is_final)
+  local reason = reason_to_skip(is_final)
+  row.verdict = reason and "skipped: " .. reason
+  if reason then return end
+  local succeeded, problem = pcall(function()
+    local checked = check()
+    row.time = time()
+    row.verdict = ("%s, %d of %d"):format(checked.max_error == 0 and "equal" or "within bound", checked.elements,
+      checked.total)
+  end)
+  if not succeeded then fail(row, problem) end
+end
+
+local function replay_script(name, text)
+  local row_of = {}
+  local function add_row(is_final)
+    local row = row_of[ir()]
+    if not row then
+      row = {script = name, step = step_title(), shapes = shapes()}
+      rows[#rows + 1], row_of[ir()] = row, row
+    end
+    if not row.verdict or row.verdict:find("^skipped") then measure(row, is_final) end
+    return row
+  end
+  local function nothing() end
+  local globals = setmetatable({print = nothing, save = nothing}, {__index = _ENV})
+  function globals.time()
+    return add_row(false).time or {ms = math.huge, gflops = 0, gbps = 0, device = "nothing"}
+  end
+  function globals.check(options)
+    return reason_to_skip(false) and {elements = 0, total = 0, max_error = 0, device = "nothing"} or check(options)
+  end
+  local succeeded, problem = dry_run(function()
+    assert(load(text, "@" .. name, "t", globals))()
+    if pcall(ir) then add_row(true) end
+  end)
+  if not succeeded then
+    rows[#rows + 1] = {script = name, step = "", shapes = ""}
+    fail(rows[#rows], problem)
+  end
+end
+
+local function figure(number)
+  return number and number > 0 and (number >= 100 and "%.0f" or "%.3g"):format(number) or ""
+end
+
+local function table_row(row)
+  local timed = row.time or {}
+  local baseline, share = timed.no_baseline or "", nil
+  if timed.baseline_ms then
+    baseline, share = ("%s: %s ms"):format(timed.baseline, figure(timed.baseline_ms)), timed.baseline_ms / timed.ms
+  elseif timed.copy_gbps and not timed.no_baseline then
+    baseline, share = ("copy: %s GB/s"):format(figure(timed.copy_gbps)), timed.gbps / timed.copy_gbps
+  end
+  local cells = {
+    row.script, row.step, row.shapes, timed.device or "", figure(timed.ms),
+    timed.spread and ("%.1f%%"):format(100 * timed.spread) or "", figure(timed.gflops), figure(timed.gbps), baseline,
+    share and ("%.1f%%"):format(100 * share) or "", row.verdict,
+  }
+  for position, cell in ipairs(cells) do cells[position] = cell:gsub("[%s%c]+", " "):gsub("[|<\\]", "\\%0") end
+  return "| " .. table.concat(cells, " | ") .. " |"
+end
+
+local function report()
+  local lines = {
+    "# GPU report", "",
+    device and ("Measured on %s (%s), %s."):format(device.name, device.arch, os.date("!%Y-%m-%d"))
+      or "There is no GPU here: every row was measured on the CPU.",
+    "",
+    "| Script | Step | Arrays | Device | ms | Spread | GFLOP/s | GB/s | Baseline | Share of its speed | Check |",
+    "|---|---|---|---|--:|--:|--:|--:|---|--:|---|",
+  }
+  for _, row in ipairs(rows) do lines[#lines + 1] = table_row(row) end
+  return table.concat(lines, "\n") .. "\n"
+end
+
+local function write_report()
+  local file <close> = assert(io.open(PATH, "w"))
+  assert(file:write(report()))
+end
+
+local files = loopwright.files()
+for _, path in ipairs(loopwright.keys(files)) do
+  local name = path:match("^scripts/(.*)%.lua$")
+  if name and not name:find("^bench/") and not name:find("^lessons/") then
+    print("replaying " .. name)
+    replay_script(name, files[path])
+    -- A run that is cut short keeps what it has.
+    write_report()
+  end
+end
+print("\n" .. report() .. ("\nWrote %s in %d s."):format(PATH, os.time() - started))
+if failures > 0 then error(("%d of the rows failed"):format(failures), 0) end
