@@ -26,16 +26,12 @@ int64_t loop_axis_stride(const Statement *loop) {
     return axis_extent(loop->body, loop->binding);
 }
 
-static bool is_warp(Binding binding) {
-    return binding == BINDING_WARP;
-}
-
 Phase phase_of(const Statement *root) {
     Block block = {.items = &root, .count = 1};
     Phase phase = {.root = root, .threads = 1};
     for (int axis = 0; axis < 3; axis++)
         phase.shape[axis] = axis_extent(block, (Binding)(BINDING_THREAD_X + axis));
-    if (block_binds(block, is_warp)) {
+    if (block_binds(block, binding_is_warp)) {
         phase.shape[0] = integer_max(phase.shape[0], WARP_SIZE);
         phase.shape[1] = integer_multiply(phase.shape[1], axis_extent(block, BINDING_WARP));
     }

@@ -153,3 +153,15 @@ bool site_defines(Context *context, const Site *write, const Site *read, const S
     }
     return proves_simplified(context, read->scope, preimage.conditions);
 }
+
+const Site *first_undefined_read(Context *context, Sites sites, const Scope *outer) {
+    for (int read = 0; read < sites.count; read++) {
+        bool defined = !sites.items[read]->reads;
+        for (int write = 0; write < read && !defined; write++)
+            defined = sites.items[write]->writes &&
+                      site_defines(context, sites.items[write], sites.items[read], outer);
+        if (!defined)
+            return sites.items[read];
+    }
+    return NULL;
+}

@@ -42,6 +42,18 @@ bool binding_is_gpu(Binding binding) {
     return binding_is_block(binding) || binding_is_thread(binding);
 }
 
+bool binding_is_warp(Binding binding) {
+    return binding == BINDING_WARP;
+}
+
+bool binding_is_vector(Binding binding) {
+    return binding == BINDING_VECTOR;
+}
+
+bool binding_is_instruction(Binding binding) {
+    return binding == BINDING_INSTRUCTION;
+}
+
 int64_t buffer_elements(const Buffer *buffer) {
     int64_t elements = 1;
     for (int i = 0; i < buffer->rank; i++)

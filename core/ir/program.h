@@ -204,6 +204,11 @@ bool binding_is_block(Binding binding);
 bool binding_is_thread(Binding binding);
 bool binding_is_gpu(Binding binding);
 
+// Tests for one binding, to pass where a test is wanted.
+bool binding_is_warp(Binding binding);
+bool binding_is_vector(Binding binding);
+bool binding_is_instruction(Binding binding);
+
 // The number of elements, owners and slots included and padding not.
 int64_t buffer_elements(const Buffer *buffer);
 

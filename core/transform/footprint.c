@@ -409,15 +409,8 @@ bool footprint_is_filled_by(Context *context, const Footprint *footprint, int si
 }
 
 bool footprint_reads_are_defined(Context *context, const Footprint *footprint) {
-    Sites sites = footprint->sites;
-    for (int read = 0; read < sites.count; read++) {
-        bool defined = !sites.items[read]->reads;
-        for (int write = 0; write < read && !defined; write++)
-            defined = sites.items[write]->writes &&
-                      site_defines(context, site_on_axes(context->arena, footprint, write),
-                                   site_on_axes(context->arena, footprint, read), footprint->outer);
-        if (!defined)
-            return false;
-    }
-    return true;
+    Sites cells = {0};
+    for (int i = 0; i < footprint->sites.count; i++)
+        PUSH(context->arena, cells, site_on_axes(context->arena, footprint, i));
+    return !first_undefined_read(context, cells, footprint->outer);
 }

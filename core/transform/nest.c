@@ -156,6 +156,14 @@ static Access expand_access(Rewriter *rewriter, Access access, const Scope *scop
     return (Access){access.buffer, access.rank + added, indices};
 }
 
+Block nest_insert_indices(Arena *arena, Block block, Name buffer, int position, const Index *const *indices,
+                          int count) {
+    Expansion expansion = {buffer, .position = position};
+    for (int i = 0; i < count; i++)
+        PUSH(arena, expansion.indices, indices[i]);
+    return rewrite_block(&(Rewriter){arena, &expansion, .access = expand_access}, block, NULL);
+}
+
 const Buffer *nest_expand_buffer(Step *step, const Buffer *buffer, Scopes entries, Block *block) {
     Arena *arena = step->arena;
     Buffer *expanded = CLONE(arena, Buffer, buffer);

@@ -22,6 +22,10 @@ Block nest_duplicate(Step *step, Block block, const char *suffix);
 // the name; earlier ones get _init and later ones _out.
 Block nest_name_copies(Step *step, Block block);
 
+// The block with `count` more indices in each access of a buffer, from `position` on.
+Block nest_insert_indices(Arena *arena, Block block, Name buffer, int position, const Index *const *indices,
+                          int count);
+
 // A buffer with a new dimension for each of the loops among `entries`; the accesses in `block` are rewritten
 // to match. NULL, with a refusal, when that would be too large.
 const Buffer *nest_expand_buffer(Step *step, const Buffer *buffer, Scopes entries, Block *block);

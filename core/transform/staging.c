@@ -250,6 +250,19 @@ static bool shape_cache(Step *step, const Staging *staging, const Footprint *foo
     return true;
 }
 
+// The declaration of a temporary that lives no longer than one pass through the span, or NULL.
+static const Statement *declaration_used_only_in(Step *step, Name buffer, Span span) {
+    const Statement *declaration = program_declaration(step->arena, step->program, buffer);
+    Block elsewhere = block_splice(step->arena, step->program->body, span.statements.items[0],
+                                   span.statements.count, (Block){0});
+    if (!declaration || block_touches(elsewhere, buffer))
+        return NULL;
+    return scope_depth(program_locate(step->arena, step->program, declaration).scope) ==
+                   scope_depth(span.scope)
+               ? declaration
+               : NULL;
+}
+
 bool stage(Step *step, const Staging *staging) {
     Arena *arena = step->arena;
     Context *context = step->context;
@@ -285,13 +298,17 @@ bool stage(Step *step, const Staging *staging) {
             all_changed_are_written =
                 sites.items[i]->writes && footprint_is_filled_by(context, &footprint, i, changed);
     }
-    // Cells that are copied out but may not be written must hold their old values.
+    const Statement *replaced =
+        staging->writes ? declaration_used_only_in(step, staging->source, span) : NULL;
     Block result = block_of(arena, statement_buffer(arena, cache));
-    if (!all_changed_are_written || !footprint_reads_are_defined(context, &footprint))
+    // Cells that are copied out but may not be written must hold their old values.
+    if (!replaced && (!all_changed_are_written || !footprint_reads_are_defined(context, &footprint)))
         block_append(arena, &result, copy_nest(step, staging, &redirection, touched, true));
     block_append(arena, &result, footprint_redirect(arena, &footprint, span.statements, cache, dimensions));
-    if (staging->writes)
+    if (staging->writes && !replaced)
         block_append(arena, &result, copy_nest(step, staging, &redirection, changed, false));
+    if (replaced)
+        step_replace(step, replaced, (Block){0});
     step_splice(step, span.statements.items[0], span.statements.count,
                 block_simplify(arena, result, span.scope));
     return true;

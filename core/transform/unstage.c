@@ -5,10 +5,6 @@
 #include "core/transform/staging.h"
 #include "core/transform/tidy.h"
 
-static bool binding_is_vector(Binding binding) {
-    return binding == BINDING_VECTOR;
-}
-
 // A nest that copies between the cache and its source.
 typedef struct Copy {
     const Statement *nest;
@@ -141,6 +137,12 @@ bool unstage(Step *step, Name cache, Staging *staging) {
     if (!copy.nest || cache_root(step->program, copy.element->access.buffer) != root ||
         !is_transparent(step, fill, drain, uses, location.scope))
         return false;
+    // A fill that runs ahead of other work was put there on purpose.
+    for (int i = 0; fill.nest && !statement_touches(uses.items[i], cache); i++)
+        if (uses.items[i]->kind != STATEMENT_BUFFER &&
+            !(sole_assignment(uses.items[i]) &&
+              statement_copied(step->program, sole_assignment(uses.items[i]), true)))
+            return false;
     Name source = copy.element->access.buffer;
     if (names_contain(block_names(arena, block_slice(block, first, last + 1)), source))
         return false;

@@ -3,10 +3,6 @@
 
 #include "core/verify/verifier.h"
 
-static bool is_warp(Binding binding) {
-    return binding == BINDING_WARP;
-}
-
 static bool is_upper_thread_axis(Binding binding) {
     return binding == BINDING_THREAD_Y || binding == BINDING_THREAD_Z;
 }
@@ -38,7 +34,7 @@ static void check_block_loop(Verifier *verifier, const Statement *loop, const Sc
 
 static void check_phase(Verifier *verifier, const Statement *root) {
     Block phase = block_of(verifier->arena, root);
-    if (!block_binds(phase, is_warp))
+    if (!block_binds(phase, binding_is_warp))
         return;
     if (block_binds(phase, is_upper_thread_axis))
         verifier_report(verifier, FINDING_CLAIM, root->name, root, NULL,

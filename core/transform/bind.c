@@ -1,0 +1,90 @@
+#include <string.h>
+
+#include "core/transform/nest.h"
+#include "core/verify/verify.h"
+
+// Whether a name is the loop's, followed by one or more of _init and _out, each perhaps numbered.
+static bool names_copy_of(const char *name, Name loop) {
+    size_t length = strlen(loop);
+    if (strncmp(name, loop, length) != 0 || !name[length])
+        return false;
+    for (name += length; *name;) {
+        size_t suffix = strncmp(name, "_init", 5) == 0 ? 5 : strncmp(name, "_out", 4) == 0 ? 4 : 0;
+        if (!suffix)
+            return false;
+        name += suffix;
+        size_t digits = *name == '_' ? strspn(name + 1, "0123456789") : 0;
+        name += digits ? digits + 1 : 0;
+    }
+    return true;
+}
+
+static bool bind_one(Step *step, Name name, Binding binding, bool reduce) {
+    Loop loop = step_find_loop(step, name);
+    if (loop.statement->binding == BINDING_INSTRUCTION)
+        return step_require_unbound(step, loop);
+    Statement *bound = nest_constant_extent(step->context, loop.statement, loop.scope);
+    bound->binding = binding;
+    bound->reduce = reduce;
+    bound->spread = false;
+    if (!verify_claim(step->context, step->program, bound, loop.scope))
+        return false;
+    step_replace(step, loop.statement, block_of(step->arena, bound));
+    return true;
+}
+
+static bool read_axis(Step *step, Binding *binding) {
+    static const char *const axes[] = {"block.x",  "block.y",  "block.z", "thread.x",
+                                       "thread.y", "thread.z", "warp"};
+    static const char *const in_cuda[] = {"blockIdx.x",  "blockIdx.y",  "blockIdx.z",
+                                          "threadIdx.x", "threadIdx.y", "threadIdx.z"};
+    const Datum *given = step_argument(step, 1);
+    int axis = 0;
+    while (axis < LENGTH(in_cuda) &&
+           !(given->kind == DATUM_STRING && strcmp(given->string, in_cuda[axis]) == 0))
+        axis++;
+    if (axis == LENGTH(in_cuda) && !step_choice(step, given, "the axis", axes, LENGTH(axes), &axis))
+        return false;
+    *binding = (Binding)(BINDING_BLOCK_X + axis);
+    return true;
+}
+
+static bool apply(Step *step) {
+    Names loops = {0};
+    Binding binding;
+    bool reduce;
+    if (!step_loop_names(step, step_argument(step, 0), &loops) || !read_axis(step, &binding) ||
+        !step_flag(step, "reduce", &reduce))
+        return false;
+    Names all = block_names(step->arena, step->program->body);
+    for (int i = 0; i < loops.count; i++) {
+        if (!bind_one(step, loops.items[i], binding, reduce))
+            return false;
+        for (int j = 0; j < all.count; j++) {
+            const Statement *copy = names_copy_of(all.items[j], loops.items[i])
+                                        ? program_loop(step->program, all.items[j])
+                                        : NULL;
+            if (copy && !names_contain(loops, copy->name) && !bind_one(step, copy->name, binding, false))
+                step_report(step, "%s stays as it is, because its iterations depend on each other",
+                            copy->name);
+        }
+    }
+    step->reports_launches = true;
+    return true;
+}
+
+const Transform transform_bind = {
+    .name = "bind",
+    .signature = "bind(loops, axis, {reduce=})",
+    .summary = "Run a loop's iterations on the GPU's blocks, warps or threads.",
+    .description =
+        "The axis is `\"block.x\"` to `\"block.z\"`, `\"thread.x\"` to `\"thread.z\"`, `\"warp\"`, or CUDA's "
+        "spelling of one. Several loops on one axis number it together, the outermost slowest. The loop's "
+        "`_init` and `_out` copies are bound too. Its iterations must be independent; with `reduce=true` "
+        "they may also update one element with one operator, and the partial results are combined by "
+        "shuffles, through shared memory, or across blocks by atomics.",
+    .example = "use(\"matmul\")\nbind(\"i\", \"block.x\")\nbind(\"j\", \"thread.x\")",
+    .argument_count = 2,
+    .options = {"reduce"},
+    .apply = apply,
+};

@@ -1,0 +1,100 @@
+//   for k0 in 128:                    for k0 in 128:
+//     ... A[i, 8 * k0 + k1] ...  ->     buffer A_shared: f32[128, 8] @ shared
+//                                       for ...: A_shared[x, y] = A[x, 8 * k0 + y]
+//                                       ... A_shared[i, k1] ...
+#include "core/analysis/placement.h"
+#include "core/transform/staging.h"
+
+enum { LONGEST_COPY_VECTOR = 64 };
+
+static bool read_space(Step *step, const Scope *inside, Space *space) {
+    static const char *const spaces[] = {"global", "shared", "register", "fragment", "local"};
+    int choice;
+    if (step_option(step, "space")->kind == DATUM_NIL) {
+        *space = !block_binds(step->program->body, binding_is_gpu) ? SPACE_LOCAL
+                 : scope_phase_root(inside)                        ? SPACE_REGISTER
+                                                                   : SPACE_SHARED;
+        return true;
+    }
+    if (!step_choice(step, step_option(step, "space"), "space", spaces, LENGTH(spaces), &choice))
+        return false;
+    *space = (Space)(SPACE_GLOBAL + choice);
+    return true;
+}
+
+static bool apply(Step *step, bool writes) {
+    static const char *const suffixes[SPACE_COUNT] = {"", "global", "shared", "reg", "frag", "local"};
+    const Datum *order = step_option(step, "order"), *by = step_option(step, "by"),
+                *vector = step_option(step, "vector");
+    const Buffer *source;
+    Loop at = {0};
+    int permutation[MAX_RANK];
+    Staging staging = {.writes = writes, .vector = 1};
+    if (!step_buffer(step, step_argument(step, 0), &source) ||
+        (step_option(step, "at")->kind != DATUM_NIL && !step_loop(step, step_option(step, "at"), &at)))
+        return false;
+    if (!read_space(step, at.name ? scope_enter(step->arena, at.scope, at.statement) : NULL,
+                    &staging.cache.space) ||
+        (by->kind != DATUM_NIL && !step_loop_names(step, by, &staging.by)))
+        return false;
+    if (staging.by.count > MAX_RANK)
+        return step_misuse(step, "`by` may list at most %d loops", MAX_RANK);
+    if (order->kind != DATUM_NIL &&
+        !step_permutation(step, order,
+                          staging.by.count ? staging.by.count : source->rank - buffer_hidden_rank(source),
+                          permutation))
+        return false;
+    if (vector->kind != DATUM_NIL &&
+        !step_integer(step, vector, "vector", 1, LONGEST_COPY_VECTOR, &staging.vector))
+        return false;
+    if (at.name && at.statement->binding == BINDING_INSTRUCTION)
+        return step_require_unbound(step, at);
+    staging.source = source->name;
+    staging.at = at.name;
+    staging.order = order->kind == DATUM_NIL ? NULL : permutation;
+    staging.cache.name = step_fresh_name(step, "%s_%s", cache_root(step->program, source->name),
+                                         suffixes[staging.cache.space]);
+    step_return(step, staging.cache.name);
+    return stage(step, &staging);
+}
+
+static bool apply_read(Step *step) {
+    return apply(step, false);
+}
+
+static bool apply_write(Step *step) {
+    return apply(step, true);
+}
+
+const Transform transform_cache_read = {
+    .name = "cache_read",
+    .signature = "cache_read(buffer, {at=, space=, order=, by=, vector=})",
+    .summary = "Copy what a loop's body reads of a buffer into a cache, and read that. Returns the cache.",
+    .description =
+        "The copy is made in each iteration of `at`, or once if there is none. `space` is `\"shared\"`, "
+        "`\"register\"`, `\"fragment\"`, `\"local\"` (the CPU's) or `\"global\"`. A shared cache holds what "
+        "the whole block reads, and the block's threads fill it together; a register cache holds what one "
+        "thread reads, without the gaps. `order={2, 1}` transposes the cache. `by={loops}` gives it one "
+        "dimension for each of those loops, which packs panels and builds im2col. `vector=n` copies n "
+        "elements at a time. It makes no difference whether loops are bound before or after.",
+    .example = "use(\"matmul\")\ntile({\"i\", \"j\"}, {16, 16})\nsplit(\"k\", 16)\nbind(\"i0\", "
+               "\"block.y\"); bind(\"j0\", \"block.x\")\nbind(\"i1\", \"thread.y\"); bind(\"j1\", "
+               "\"thread.x\")\ncache_read(\"A\", {at=\"k0\", space=\"shared\"})",
+    .argument_count = 1,
+    .options = {"at", "space", "order", "by", "vector"},
+    .apply = apply_read,
+};
+
+const Transform transform_cache_write = {
+    .name = "cache_write",
+    .signature = "cache_write(buffer, {at=, space=, order=, by=, vector=})",
+    .summary = "Keep what a loop's body writes of a buffer in a cache, and copy it out at the end. Returns "
+               "the cache.",
+    .description = "The options are those of `cache_read`. The old values are copied in only if the body may "
+                   "read them, and only what it writes is copied out. A temporary that is used nowhere else "
+                   "is simply replaced by the cache.",
+    .example = "use(\"matmul\")\ncache_write(\"C\", {at=\"j\", space=\"register\"})",
+    .argument_count = 1,
+    .options = {"at", "space", "order", "by", "vector"},
+    .apply = apply_write,
+};

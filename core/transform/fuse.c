@@ -1,0 +1,87 @@
+//   for i in N: A[i] = 1          for i in N:
+//   for j in N: B[j] = A[j]  ->     A[i] = 1
+//                                   B[i] = A[i]
+#include "core/ir/simplify.h"
+#include "core/transform/transform.h"
+
+static bool check_order(Step *step, Loop first, Loop second) {
+    Arena *arena = step->arena;
+    Sites earlier = step_sites(step, first.statement, first.scope),
+          later = step_sites(step, second.statement, first.scope);
+    for (int i = 0; i < earlier.count; i++) {
+        for (int j = 0; j < later.count; j++) {
+            if (!sites_may_conflict(earlier.items[i], later.items[j]))
+                continue;
+            Question conflict =
+                question_same_element(step->context, earlier.items[i], later.items[j], first.scope);
+            Question overtaken =
+                question_with(conflict, constraint_greater(arena, index_variable(arena, first.name),
+                                                           index_variable(arena, second.name)));
+            if (!dependence_may_reverse(step->program,
+                                        (Dependence){earlier.items[i], later.items[j], overtaken}, "fuse"))
+                return false;
+        }
+    }
+    return true;
+}
+
+// A loop's body in terms of the fused loop, guarded by its own bounds; tidying drops a guard that always
+// holds.
+static Block guarded_body(Arena *arena, const Statement *loop, Name fused) {
+    const Index *variable = index_variable(arena, fused);
+    return block_guarded(arena, loop_bounds_on(arena, loop, variable),
+                         block_replace_variable(arena, loop->body, loop->name, variable));
+}
+
+static bool apply(Step *step) {
+    Arena *arena = step->arena;
+    Loop kept, other;
+    if (!step_loop(step, step_argument(step, 0), &kept) || !step_loop(step, step_argument(step, 1), &other))
+        return false;
+    if (kept.name == other.name)
+        return step_misuse(step, "%s is named twice", kept.name);
+    if (scope_find(other.scope, kept.name) || scope_find(kept.scope, other.name))
+        return step_misuse(step,
+                           "%s and %s are nested, and fuse joins loops that follow each other; did you mean "
+                           "collapse(\"%s\", \"%s\")?",
+                           kept.name, other.name, kept.name, other.name);
+    Location places[2] = {program_locate(arena, step->program, kept.statement),
+                          program_locate(arena, step->program, other.statement)};
+    bool swapped = places[1].position < places[0].position;
+    Loop first = swapped ? other : kept, second = swapped ? kept : other;
+    Block between = block_slice(places[0].block, places[swapped].position + 1, places[!swapped].position);
+    if (places[0].block.items != places[1].block.items ||
+        block_collect(arena, between, STATEMENT_BUFFER).count != block_size(between))
+        return step_refuse(step,
+                           "%s and %s are not next to each other\n  try: move one of them, or fuse the loops "
+                           "round them first",
+                           first.name, second.name);
+    if (kept.statement->binding == BINDING_INSTRUCTION ||
+        (other.statement->binding != kept.statement->binding && !step_require_unbound(step, other)))
+        return step_require_unbound(step, kept.statement->binding == BINDING_INSTRUCTION ? kept : other);
+    if (!check_order(step, first, second))
+        return false;
+    Block body = guarded_body(arena, first.statement, kept.name);
+    block_append(arena, &body, guarded_body(arena, second.statement, kept.name));
+    Statement *fused = statement_with_body(arena, kept.statement, body);
+    fused->lower = index_min(arena, first.statement->lower, second.statement->lower);
+    fused->upper = index_max(arena, first.statement->upper, second.statement->upper);
+    fused->reduce |= other.statement->reduce;
+    fused->spread = false;
+    PUSH(arena, between, fused);
+    step_splice(step, first.statement, between.count + 1, between);
+    step_return(step, kept.name);
+    return true;
+}
+
+const Transform transform_fuse = {
+    .name = "fuse",
+    .signature = "fuse(a, b)",
+    .summary = "Join two loops that follow each other. Returns the joined loop, `a`.",
+    .description = "Iterations with the same value are joined. If the bounds differ, the loop covers both "
+                   "and each body is guarded. For nested loops, see `collapse`.",
+    .example = "kernel([[\nkernel both(X: f32[64], out Y: f32[64], out Z: f32[64]):\n  for i in 64:\n    "
+               "Y[i] = X[i] + 1\n  for j in 64:\n    Z[j] = Y[j] * 2\n]])\nfuse(\"i\", \"j\")",
+    .argument_count = 2,
+    .apply = apply,
+};

@@ -1,0 +1,245 @@
+// Whole nests that depend only on const parameters move under `once`, and so do the largest such parts of
+// other statements' values. A temporary that only repeats smaller values is inlined instead of being stored.
+#include "core/transform/loops.h"
+#include "core/transform/slice.h"
+
+// The buffers that hold the same values in every call.
+static Names find_constants(Step *step) {
+    Arena *arena = step->arena;
+    const Program *program = step->program;
+    Names constants = {0};
+    for (int i = 0; i < program->buffers.count; i++)
+        if (program->buffers.items[i]->role == ROLE_CONST ||
+            program->buffers.items[i]->role == ROLE_TEMPORARY)
+            PUSH(arena, constants, program->buffers.items[i]->name);
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (int i = 0; i < program->body.count; i++) {
+            Sites sites = step_sites(step, program->body.items[i], NULL);
+            bool varies = false;
+            for (int j = 0; j < sites.count; j++)
+                varies |= !names_contain(constants, sites.items[j]->access.buffer);
+            for (int j = 0; j < sites.count && varies; j++) {
+                int position = names_find(constants, sites.items[j]->access.buffer);
+                // A constant that is written again after a varying reader would be overwritten too early.
+                bool rewritten = false;
+                for (int later = i + 1; later < program->body.count; later++)
+                    rewritten |= statement_writes(program->body.items[later], sites.items[j]->access.buffer);
+                if (position >= 0 && (sites.items[j]->writes || rewritten)) {
+                    constants.items[position] = constants.items[--constants.count];
+                    changed = true;
+                }
+            }
+        }
+    }
+    return constants;
+}
+
+static bool is_constant_statement(Step *step, const Statement *statement, Names constants) {
+    Sites sites = step_sites(step, statement, NULL);
+    for (int i = 0; i < sites.count; i++)
+        if (!names_contain(constants, sites.items[i]->access.buffer))
+            return false;
+    return sites.count > 0;
+}
+
+// Whether the temporary is set by a copy of a number, or of something that leaves out one of its loops.
+static bool is_broadcast(Step *step, const Buffer *buffer) {
+    Sites sites = sites_of_buffer(
+        step->arena, block_sites(step->arena, step->program, step->program->body, NULL), buffer->name);
+    if (!sites.count || buffer->role != ROLE_TEMPORARY)
+        return false;
+    const Site *write = sites.items[0];
+    const Value *value = write->statement->value;
+    Site source = *write;
+    source.access = value->kind == VALUE_LOAD ? value->access : source.access;
+    return value->kind == VALUE_LITERAL || site_index_loops(step->arena, &source, NULL).count <
+                                               site_index_loops(step->arena, write, NULL).count;
+}
+
+typedef struct Extraction {
+    Step *step;
+    Names constants;
+    Block declarations, work;
+} Extraction;
+
+static bool is_constant_value(const Extraction *extraction, const Value *value, int64_t *largest_input) {
+    for (int i = 0; i < value->operand_count; i++)
+        if (!is_constant_value(extraction, value->operands[i], largest_input))
+            return false;
+    if (value->kind == VALUE_LOAD)
+        *largest_input = integer_max(
+            *largest_input, buffer_elements(program_buffer(extraction->step->program, value->access.buffer)));
+    return value->kind != VALUE_LOAD || names_contain(extraction->constants, value->access.buffer);
+}
+
+static const Index *note_variables(Rewriter *rewriter, const Index *index, const Scope *scope) {
+    (void)scope;
+    index_collect_variables(rewriter->arena, index, rewriter->user);
+    return index;
+}
+
+static bool stays_in_bounds(Step *step, Block nest) {
+    Sites sites = block_sites(step->arena, step->program, nest, NULL);
+    for (int i = 0; i < sites.count; i++) {
+        for (int dimension = 0; sites.items[i]->load && dimension < sites.items[i]->access.rank;
+             dimension++) {
+            Range range = index_range(sites.items[i]->access.indices[dimension], sites.items[i]->scope);
+            if (range.low < 0 || range.high >= sites.items[i]->buffer->shape[dimension])
+                return false;
+        }
+    }
+    return true;
+}
+
+// A load from a new table that holds the value for every iteration; or NULL if that table would be larger
+// than what it is computed from, or would need guards.
+static const Value *tabulate(Extraction *extraction, const Statement *user, const Value *value, Type type,
+                             const Scope *scope, int64_t largest_input) {
+    Step *step = extraction->step;
+    Arena *arena = step->arena;
+    Names used = {0}, all = scope_variables(arena, scope, NULL), loops = {0}, renamed = {0};
+    rewrite_value(&(Rewriter){arena, &used, .index = note_variables}, value, scope);
+    Buffer *table = CLONE(arena, Buffer, (&(Buffer){.type = type, .role = ROLE_TEMPORARY}));
+    const Index **indices = NEW_ARRAY(arena, const Index *, used.count);
+    for (int i = 0; i < all.count && used.count <= MAX_RANK; i++) {
+        Range range = scope_find(scope, all.items[i])->range;
+        if (!names_contain(used, all.items[i]))
+            continue;
+        PUSH(arena, loops, all.items[i]);
+        indices[table->rank] = index_offset(arena, index_variable(arena, all.items[i]), -range.low);
+        table->shape[table->rank++] = range.high - range.low + 1;
+    }
+    if (used.count > MAX_RANK || buffer_elements(table) > largest_input)
+        return NULL;
+    table->name = step_fresh_name(step, "%s_const", user->target.buffer);
+    Access cell = {table->name, table->rank, indices};
+    Block nest = block_of(arena, statement_assign(arena, cell, OPERATOR_NONE, value));
+    for (int i = loops.count - 1; i >= 0; i--) {
+        Range range = scope_find(scope, loops.items[i])->range;
+        nest = block_of(arena, statement_loop(arena, loops.items[i], index_constant(arena, range.low),
+                                              index_constant(arena, range.high + 1), nest));
+    }
+    if (!stays_in_bounds(step, nest))
+        return NULL;
+    for (int i = 0; i < loops.count; i++)
+        PUSH(arena, renamed, step_fresh_name(step, "%s_pro", loops.items[i]));
+    PUSH(arena, extraction->declarations, statement_buffer(arena, table));
+    block_append(arena, &extraction->work, block_rename(arena, nest, loops, renamed));
+    return value_load(arena, cell);
+}
+
+// `type` is that of the expression which the value is part of.
+static const Value *extract(Extraction *extraction, const Statement *user, const Value *value, Type type,
+                            const Scope *scope, bool may_replace) {
+    int64_t largest_input = 0;
+    bool is_cast = value->kind == VALUE_CAST || value->kind == VALUE_TF32;
+    bool computes = value->operand_count && !(is_cast && !value->operands[0]->operand_count);
+    if (may_replace && computes && is_constant_value(extraction, value, &largest_input) && largest_input) {
+        const Value *load =
+            tabulate(extraction, user, value, is_cast ? value->type : type, scope, largest_input);
+        if (load)
+            return load;
+    }
+    Value *copy = CLONE(extraction->step->arena, Value, value);
+    for (int i = 0; i < value->operand_count; i++)
+        copy->operands[i] =
+            extract(extraction, user, value->operands[i],
+                    is_cast ? value_type(extraction->step->program, value->operands[0], value->type) : type,
+                    scope, true);
+    return copy;
+}
+
+static Block extract_from_statement(Rewriter *rewriter, Statement *rebuilt, const Statement *original,
+                                    const Scope *scope) {
+    Extraction *extraction = rewriter->user;
+    const Program *program = extraction->step->program;
+    // The product of a fused multiply-add is never rounded, so it cannot be stored.
+    if (original->kind == STATEMENT_ASSIGN && !scope_find_binding(scope, binding_is_instruction))
+        rebuilt->value = extract(extraction, original, original->value, statement_type(program, original),
+                                 scope, !statement_is_fused(program, original));
+    return block_of(rewriter->arena, rebuilt);
+}
+
+static void collect_roots(Step *step, Sites sites, Name buffer, Names *seen) {
+    for (int i = 0; i < sites.count; i++) {
+        if (sites.items[i]->load && sites.items[i]->statement->target.buffer == buffer &&
+            !names_contain(*seen, sites.items[i]->access.buffer)) {
+            PUSH(step->arena, *seen, sites.items[i]->access.buffer);
+            collect_roots(step, sites, sites.items[i]->access.buffer, seen);
+        }
+    }
+}
+
+static void list_hoisted(Step *step, Block once) {
+    Arena *arena = step->arena;
+    Sites sites = block_sites(arena, step->program, once, NULL);
+    Datum *list = datum_table(arena);
+    for (int i = 0; i < step->program->buffers.count; i++) {
+        const Buffer *buffer = step->program->buffers.items[i];
+        Names seen = {0}, roots = {0};
+        if (buffer->role != ROLE_TEMPORARY || !block_touches(once, buffer->name))
+            continue;
+        collect_roots(step, sites, buffer->name, &seen);
+        Datum *entry = datum_table(arena), *from = datum_table(arena);
+        for (int j = 0; j < step->program->parameters.count; j++) {
+            if (names_contain(seen, step->program->parameters.items[j]->name)) {
+                PUSH(arena, roots, step->program->parameters.items[j]->name);
+                datum_push(arena, from, datum_string(arena, roots.items[roots.count - 1]));
+            }
+        }
+        datum_set(arena, entry, "name", datum_string(arena, buffer->name));
+        datum_set(arena, entry, "from", from);
+        datum_push(arena, list, entry);
+        step_report(step, "hoisted %s, from %s", buffer->name,
+                    roots.count ? names_joined(arena, roots) : "numbers alone");
+    }
+    if (!list->items.count)
+        step_report(step, "nothing depends only on const parameters");
+    datum_push(arena, step->results, list);
+}
+
+static bool apply(Step *step) {
+    Arena *arena = step->arena;
+    Extraction extraction = {step, .constants = find_constants(step)};
+    Buffers buffers = step->program->buffers;
+    for (int i = 0; i < buffers.count; i++)
+        if (names_contain(extraction.constants, buffers.items[i]->name) &&
+            is_broadcast(step, buffers.items[i]) && inline_buffer(step, buffers.items[i]))
+            step_report(step, "inlined %s, which only repeats other values", buffers.items[i]->name);
+    Block result = {0}, once = {0}, rest = {0};
+    for (int i = 0; i < step->program->body.count; i++) {
+        Block statement = block_slice(step->program->body, i, i + 1);
+        if (statement.items[0]->kind == STATEMENT_BUFFER &&
+            names_contain(extraction.constants, statement.items[0]->buffer->name))
+            block_append(arena, &result, statement);
+        else if (statement.items[0]->kind == STATEMENT_ONCE)
+            block_append(arena, &once, statement.items[0]->body);
+        else if (is_constant_statement(step, statement.items[0], extraction.constants))
+            block_append(arena, &once, statement);
+        else
+            block_append(arena, &rest,
+                         rewrite_block(&(Rewriter){arena, &extraction, .statement = extract_from_statement},
+                                       statement, NULL));
+    }
+    block_append(arena, &result, extraction.declarations);
+    block_append(arena, &once, extraction.work);
+    PUSH(arena, result, statement_with_body(arena, statement_plain(arena, STATEMENT_ONCE), once));
+    block_append(arena, &result, rest);
+    step->program = program_with_body(arena, step->program, result);
+    list_hoisted(step, once);
+    return true;
+}
+
+const Transform transform_hoist_constants = {
+    .name = "hoist_constants",
+    .signature = "hoist_constants()",
+    .summary =
+        "Move the work that depends only on const parameters under `once`. Returns a list of `{name, from}`.",
+    .description = "`time` leaves that work out, as a program that calls the kernel many times would. Whole "
+                   "nests move, and so do parts of expressions, unless their table would be larger than what "
+                   "it is computed from. A temporary that merely broadcasts is inlined, not stored. Each "
+                   "hoisted value is listed with the parameters that it comes from.",
+    .example = "use(\"quantized_matmul\")\nhoist_constants()",
+    .apply = apply,
+};

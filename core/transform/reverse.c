@@ -1,0 +1,31 @@
+#include "core/transform/transform.h"
+
+static bool apply(Step *step) {
+    Arena *arena = step->arena;
+    Loop loop;
+    if (!step_loop(step, step_argument(step, 0), &loop) || !step_require_unbound(step, loop))
+        return false;
+    Dependences carried = dependences_carried(step->context, step->program, loop.statement, loop.scope);
+    for (int i = 0; i < carried.count; i++)
+        if (!dependence_may_reverse(step->program, carried.items[i], "reverse"))
+            return false;
+    const Statement *old = loop.statement;
+    const Index *mirrored =
+        index_subtract(arena, index_offset(arena, index_add(arena, old->lower, old->upper), -1),
+                       index_variable(arena, loop.name));
+    step_replace(
+        step, old,
+        block_of(arena, statement_with_body(arena, old,
+                                            block_replace_variable(arena, old->body, loop.name, mirrored))));
+    return true;
+}
+
+const Transform transform_reverse = {
+    .name = "reverse",
+    .signature = "reverse(loop)",
+    .summary = "Run a loop's iterations from last to first.",
+    .description = "The loop may carry no dependence but a reduction.",
+    .example = "use(\"matmul\")\nreverse(\"j\")",
+    .argument_count = 1,
+    .apply = apply,
+};

@@ -1,0 +1,67 @@
+// What tidying leaves alone because it would take away a name or change an extent.
+#include "core/transform/transform.h"
+
+// Turns each guard on the whole body that compares the loop's variable with a constant into a bound.
+static void absorb_guard(Arena *arena, Statement *loop) {
+    const Statement *guard = loop->body.count == 1 ? loop->body.items[0] : NULL;
+    for (int i = 0;
+         guard && guard->kind == STATEMENT_IF && !guard->otherwise.count && i < guard->conditions.count;
+         i++) {
+        Condition condition = guard->conditions.items[i];
+        int64_t weight = condition.index->count == 1 ? index_coefficient(condition.index, loop->name) : 0;
+        if (integer_abs(weight) != 1 || condition.relation == RELATION_NON_ZERO)
+            continue;
+        int64_t edge = -weight * condition.index->constant;
+        if (weight > 0 || condition.relation == RELATION_ZERO)
+            loop->lower = index_max(arena, loop->lower, index_constant(arena, edge));
+        if (weight < 0 || condition.relation == RELATION_ZERO)
+            loop->upper = index_min(arena, loop->upper, index_constant(arena, edge + 1));
+    }
+}
+
+// Whether the statement declares or writes a temporary whose values go nowhere else.
+static bool is_dead(Sites sites, const Statement *statement) {
+    Name name = statement->kind == STATEMENT_BUFFER ? statement->buffer->name : statement->target.buffer;
+    for (int i = 0; i < sites.count; i++) {
+        const Site *site = sites.items[i];
+        if (site->access.buffer == name &&
+            (site->buffer->role != ROLE_TEMPORARY || site->statement->target.buffer != name))
+            return false;
+    }
+    return true;
+}
+
+static Block simplify_statement(Rewriter *rewriter, Statement *rebuilt, const Statement *original,
+                                const Scope *scope) {
+    if (original->kind == STATEMENT_BUFFER || original->kind == STATEMENT_ASSIGN)
+        return is_dead(*(Sites *)rewriter->user, original) ? (Block){0} : block_of(rewriter->arena, rebuilt);
+    bool in_instruction = scope_find_binding(scope, binding_is_instruction) != NULL;
+    if (original->kind != STATEMENT_LOOP || original->spread || in_instruction ||
+        (original->binding && original->binding != BINDING_UNROLL))
+        return block_of(rewriter->arena, rebuilt);
+    absorb_guard(rewriter->arena, rebuilt);
+    if (loop_extent(rebuilt) == 1)
+        return block_replace_variable(rewriter->arena, rebuilt->body, rebuilt->name, rebuilt->lower);
+    return loop_extent(rebuilt) == 0 ? (Block){0} : block_of(rewriter->arena, rebuilt);
+}
+
+static bool apply(Step *step) {
+    for (int64_t size = -1; size != block_size(step->program->body);) {
+        size = block_size(step->program->body);
+        Sites sites = block_sites(step->arena, step->program, step->program->body, NULL);
+        Block body = rewrite_block(&(Rewriter){step->arena, &sites, .statement = simplify_statement},
+                                   step->program->body, NULL);
+        step->program = program_with_body(step->arena, step->program, body);
+    }
+    return true;
+}
+
+const Transform transform_simplify = {
+    .name = "simplify",
+    .signature = "simplify()",
+    .summary = "Remove loops of one iteration or none, and temporaries that nothing reads.",
+    .description = "It also turns a guard against a constant into the loop's bound. Bound loops are left as "
+                   "they are. Indices and dead guards need no step: every step simplifies those.",
+    .example = "use(\"matmul\", {K=8})\nsplit(\"k\", 8)\nsimplify()",
+    .apply = apply,
+};

@@ -1,0 +1,224 @@
+//   for k in 1024:            buffer S_part: f32[4]
+//     S += X[k]         ->    for k0_init in 4: S_part[k0_init] = 0
+//                             for k0 in 4, k1 in 256: S_part[k0] += X[256 * k0 + k1]
+//                             for k0_out in 4: S += S_part[k0_out]
+#include "core/transform/loops.h"
+#include "core/transform/nest.h"
+#include "core/transform/staging.h"
+#include "core/transform/tidy.h"
+
+typedef struct Splitting {
+    Step *step;
+    Name outer, partial; // the outer of the two new loops, and the one that picks the partial result
+    Name at;             // NULL for as far out as is legal
+    int64_t parts, dimension;
+} Splitting;
+
+// The updates of the buffer inside the split loop, and where they may be held back to.
+typedef struct Deferral {
+    const Statement *nest; // the partial results are set before it and combined after it
+    const Scope *scope;
+    Sites updates;
+} Deferral;
+
+// Whether the updates can wait until the end of the nest; if not, `obstacle` is an access that needs one
+// earlier.
+static bool can_defer(const Splitting *splitting, Name buffer, Deferral *deferral, Dependence *obstacle) {
+    Step *step = splitting->step;
+    Sites sites = sites_of_buffer(step->arena, step_sites(step, deferral->nest, deferral->scope), buffer);
+    deferral->updates = (Sites){0};
+    for (int i = 0; i < sites.count; i++) {
+        const Site *update = sites.items[i];
+        if (!site_is_reduction(step->program, update) || !scope_find(update->home, splitting->outer))
+            continue;
+        if (deferral->updates.count &&
+            update->statement->update != deferral->updates.items[0]->statement->update)
+            continue;
+        PUSH(step->arena, deferral->updates, update);
+        for (int j = 0; j < sites.count; j++) {
+            Dependences later = dependences_between(step->context, update, sites.items[j], deferral->scope);
+            if (later.count && !dependence_is_reduction(step->program, *obstacle = later.items[0]))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool find_deferral(const Splitting *splitting, Name buffer, Deferral *deferral) {
+    Step *step = splitting->step;
+    Loop loop = step_find_loop(step, splitting->outer);
+    Scopes path = scope_entries(step->arena, scope_enter(step->arena, loop.scope, loop.statement), NULL);
+    const Statement *declaration = program_declaration(step->arena, step->program, buffer);
+    Dependence obstacle = {0};
+    for (int i = 0; i < path.count; i++) {
+        *deferral = (Deferral){path.items[i]->statement, .scope = path.items[i]->parent};
+        bool chosen = splitting->at && i > 0 && path.items[i - 1]->variable == splitting->at;
+        if ((splitting->at && !chosen) || deferral->nest->kind == STATEMENT_ONCE ||
+            (declaration && block_contains(block_of(step->arena, deferral->nest), declaration)))
+            continue;
+        if (can_defer(splitting, buffer, deferral, &obstacle))
+            return true;
+    }
+    if (!obstacle.first)
+        return step_refuse(step, "%s is declared inside %s, so its partial results must be too", buffer,
+                           splitting->at);
+    return dependence_refuse(obstacle, "split_reduction would use %s before its partial results are combined",
+                             buffer);
+}
+
+// Loops over the footprint round `body`, named after the update's own where they match one to one.
+static Block over_footprint(Step *step, const Footprint *footprint, const char *suffix, Block body) {
+    Arena *arena = step->arena;
+    for (int i = footprint->axes.count - 1; i >= 0; i--) {
+        Axis axis = footprint->axes.items[i];
+        Names loops = {0};
+        for (int j = 0; j < footprint->positions[0].count; j++)
+            if (footprint->positions[0].items[j].variable == axis.variable)
+                index_collect_variables(arena, footprint->positions[0].items[j].value, &loops);
+        Name name = loops.count == 1 ? step_fresh_name(step, "%s_%s", loops.items[0], suffix)
+                                     : step_fresh_name(step, "%s_%s%d",
+                                                       footprint->sites.items[0]->access.buffer, suffix, i);
+        body = block_replace_variable(arena, body, axis.variable, index_variable(arena, name));
+        body = nest_loop_under_guards(
+            arena, statement_counted_loop(arena, name, axis.extent, BINDING_NONE, body), body);
+    }
+    return body;
+}
+
+static bool split_buffer(const Splitting *splitting, Name name, Name *partials, Name *combining) {
+    Step *step = splitting->step;
+    Arena *arena = step->arena;
+    Deferral deferral = {0};
+    if (!find_deferral(splitting, name, &deferral))
+        return false;
+    const Site *first = deferral.updates.items[0];
+    Footprint footprint = footprint_of(step->context, deferral.updates, deferral.scope, false);
+    if (splitting->dimension > footprint.rank + 1)
+        return step_misuse(step, "dim must be from 1 to %d for %s", footprint.rank + 1, name);
+    Buffer *part = CLONE(arena, Buffer,
+                         (&(Buffer){ *partials = step_fresh_name(step, "%s_part", name), first->buffer->type,
+                                     ROLE_TEMPORARY, .rank = footprint.rank}));
+    int dimensions[MAX_RANK],
+        position = splitting->dimension ? (int)splitting->dimension - 1 : footprint.rank;
+    for (int i = 0; i < footprint.rank; i++)
+        dimensions[i] = i;
+    Block work = footprint_redirect(arena, &footprint, block_of(arena, deferral.nest), part, dimensions);
+    if (part->rank++ == MAX_RANK)
+        return step_refuse(step, "%s would have more than %d dimensions", part->name, MAX_RANK);
+    for (int i = 0; i < part->rank; i++)
+        part->shape[i] = i == position ? splitting->parts : footprint.shape[i - (i > position)];
+    if (buffer_elements(part) > MAX_INDEX_CONSTANT)
+        return step_refuse(step, "%s would have more than 2^40 elements", part->name);
+    Name starting = step_fresh_name(step, "%s_init", splitting->partial);
+    *combining = step_fresh_name(step, "%s_out", splitting->partial);
+    const Index *picks[3] = {index_variable(arena, starting), index_variable(arena, splitting->partial),
+                             index_variable(arena, *combining)};
+    Operator update = first->statement->update;
+    Access cell = {part->name, footprint.rank, footprint.cell};
+    Block start =
+        block_of(arena, statement_assign(arena, cell, OPERATOR_NONE,
+                                         value_literal(arena, update_identity(update, part->type))));
+    Block combine =
+        block_of(arena, statement_assign(arena, (Access){name, first->access.rank, footprint.element}, update,
+                                         value_load(arena, cell)));
+    start = over_footprint(step, &footprint, "init",
+                           nest_insert_indices(arena, start, part->name, position, &picks[0], 1));
+    combine = block_of(arena, statement_counted_loop(
+                                  arena, *combining, splitting->parts, BINDING_NONE,
+                                  nest_insert_indices(arena, combine, part->name, position, &picks[2], 1)));
+    Block result = block_of(arena, statement_buffer(arena, part));
+    PUSH(arena, result, statement_counted_loop(arena, starting, splitting->parts, BINDING_NONE, start));
+    block_append(arena, &result, nest_insert_indices(arena, work, part->name, position, &picks[1], 1));
+    block_append(
+        arena, &result,
+        over_footprint(step, &footprint, "out",
+                       block_guarded(arena, footprint_guard(step->context, &footprint, true), combine)));
+    step_replace(step, deferral.nest, block_simplify(arena, result, deferral.scope));
+    step->context->reassociated |= reduction_rounds(first);
+    return true;
+}
+
+static bool find_reductions(Step *step, Loop loop, Names *buffers) {
+    Sites sites = step_sites(step, loop.statement, loop.scope);
+    Dependences carried = dependences_carried(step->context, step->program, loop.statement, loop.scope);
+    for (int i = 0; i < carried.count; i++)
+        if (dependence_is_reduction(step->program, carried.items[i]))
+            names_add(step->arena, buffers, carried.items[i].first->access.buffer);
+    // A loop of one iteration carries nothing, and should split like any other.
+    for (int i = 0; i < sites.count && !carried.count; i++)
+        if (site_is_reduction(step->program, sites.items[i]) && sites.items[i]->declared == loop.scope &&
+            loop_extent(loop.statement) == 1)
+            names_add(step->arena, buffers, sites.items[i]->access.buffer);
+    if (buffers->count)
+        return true;
+    if (carried.count)
+        return dependence_refuse(carried.items[0],
+                                 "%s carries a dependence, but it is not a reduction: an update with +=, *=, "
+                                 "max= or min= in its buffer's own type",
+                                 loop.name);
+    return step_refuse(step, "%s carries no reduction: no two of its iterations update one element",
+                       loop.name);
+}
+
+static bool apply(Step *step) {
+    Splitting splitting = {.step = step};
+    const Datum *dimension = step_option(step, "dim"), *at = step_option(step, "at");
+    Loop loop, place = {0};
+    bool interleave;
+    Names buffers = {0};
+    if (!step_loop(step, step_argument(step, 0), &loop) ||
+        !step_integer(step, step_argument(step, 1), "the number of partial results", 1, MAX_FACTOR,
+                      &splitting.parts) ||
+        !step_flag(step, "interleave", &interleave))
+        return false;
+    if ((dimension->kind != DATUM_NIL &&
+         !step_integer(step, dimension, "dim", 1, MAX_RANK, &splitting.dimension)) ||
+        (at->kind != DATUM_NIL && !step_loop(step, at, &place)))
+        return false;
+    if (place.name && !scope_find(loop.scope, place.name))
+        return step_misuse(step, "`at` names a loop round %s, and %s is not one", loop.name, place.name);
+    if (!step_require_unbound(step, loop) || !find_reductions(step, loop, &buffers))
+        return false;
+    // The loop is first made to count from 0 to a multiple of the parts, so that both new loops are plain.
+    Statement *padded = nest_constant_extent(step->context, loop.statement, loop.scope);
+    int64_t chunk = ceiling_divide(loop_extent(padded), splitting.parts);
+    padded->body = block_guarded(
+        step->arena,
+        conditions_of(step->arena,
+                      condition_less(step->arena, index_variable(step->arena, loop.name), padded->upper)),
+        padded->body);
+    padded->upper = index_offset(step->arena, padded->lower, chunk * splitting.parts);
+    step_replace(step, loop.statement, block_of(step->arena, padded));
+    Name names[2] = {0}, partials = NULL, combining = NULL;
+    if (!split_loop(step, step_find_loop(step, loop.name), interleave ? &splitting.parts : &chunk, 1,
+                    TAIL_GUARD, names))
+        return false;
+    splitting.outer = names[0];
+    splitting.partial = names[interleave];
+    splitting.at = place.name;
+    for (int i = 0; i < buffers.count; i++) {
+        if (!split_buffer(&splitting, buffers.items[i], &partials, &combining))
+            return false;
+        Name results[] = {partials, splitting.partial, names[!interleave], combining};
+        for (int j = 0; j < LENGTH(results) && i == 0; j++)
+            step_return(step, results[j]);
+    }
+    return true;
+}
+
+const Transform transform_split_reduction = {
+    .name = "split_reduction",
+    .signature = "split_reduction(loop, parts, {interleave=, dim=, at=})",
+    .summary = "Reduce into several partial results, and then combine them. Returns their buffer, and the "
+               "partial, remaining and combining loops.",
+    .description =
+        "Each part takes a contiguous chunk of the loop, or with `interleave=true` every n-th iteration. The "
+        "partial loop's iterations are then independent, and can be bound or vectorised. It works for `+=`, "
+        "`*=`, `max=` and `min=`. `dim` is where the parts go among the buffer's dimensions (last by "
+        "default). The partial results live in the body of `at`; by default, at the top level, or as far out "
+        "as is legal. Floating-point sums and products are reassociated.",
+    .example = "use(\"matmul\")\nlocal partials, part, rest, combine = split_reduction(\"k\", 4)",
+    .argument_count = 2,
+    .options = {"interleave", "dim", "at"},
+    .apply = apply,
+};

@@ -1,0 +1,303 @@
+//   if g: S[x] = A[x]                S[x] = select(g, A[x], 0)
+//   if g: C += S[x] * T[x]     ->    C += S[x] * T[x]
+//
+// Guards are pushed down to single statements, and each condition is then judged by what the statement would
+// do where it fails. It goes if that stays in bounds, reads only what is defined, and either writes cells
+// that nothing reads or adds a zero. What is left is hoisted again.
+#include "core/analysis/preimage.h"
+#include "core/ir/print.h"
+#include "core/transform/nest.h"
+
+static Block push_down(Arena *arena, Block block, Conditions guard) {
+    Block result = {0};
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        if (statement->kind == STATEMENT_IF && !statement->otherwise.count) {
+            Conditions inner = {0};
+            conditions_add_all(arena, &inner, guard);
+            conditions_add_all(arena, &inner, statement->conditions);
+            block_append(arena, &result, push_down(arena, statement->body, inner));
+        } else if (statement->kind == STATEMENT_BUFFER) {
+            PUSH(arena, result, statement);
+        } else if (statement->kind == STATEMENT_LOOP && statement->binding != BINDING_INSTRUCTION) {
+            PUSH(arena, result,
+                 statement_with_body(arena, statement, push_down(arena, statement->body, guard)));
+        } else {
+            block_append(arena, &result, block_guarded(arena, guard, block_slice(block, i, i + 1)));
+        }
+    }
+    return result;
+}
+
+static bool same_guard(const Statement *a, const Statement *b) {
+    bool same = a->kind == STATEMENT_IF && b->kind == STATEMENT_IF && !a->otherwise.count &&
+                !b->otherwise.count && a->conditions.count == b->conditions.count;
+    for (int i = 0; same && i < a->conditions.count; i++)
+        same = conditions_contain(b->conditions, a->conditions.items[i]);
+    return same;
+}
+
+static Block hoist(Arena *arena, Block block) {
+    Block result = {0};
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        if (statement->kind == STATEMENT_LOOP && statement->binding != BINDING_INSTRUCTION)
+            statement =
+                statement->spread
+                    ? statement
+                    : nest_loop_under_guards(arena, statement, hoist(arena, statement->body)).items[0];
+        if (result.count && same_guard(result.items[result.count - 1], statement)) {
+            Block merged = result.items[--result.count]->body;
+            block_append(arena, &merged, statement->body);
+            statement = statement_with_body(arena, statement, merged);
+        }
+        PUSH(arena, result, statement);
+    }
+    return result;
+}
+
+// One statement, supposed to run where one of its conditions fails.
+typedef struct Trial {
+    Step *step;
+    Sites all; // of the program
+    Sites own; // of the statement, there; its target last
+} Trial;
+
+static Sites sites_supposing(const Trial *trial, const Site *target, const Statement *statement,
+                             const Scope *scope) {
+    Sites own = step_sites(trial->step, statement, scope);
+    for (int i = 0; i < own.count; i++) {
+        Site *site = CLONE(trial->step->arena, Site, own.items[i]);
+        site->order = target->order;
+        site->declared =
+            sites_of_buffer(trial->step->arena, trial->all, site->access.buffer).items[0]->declared;
+        own.items[i] = site;
+    }
+    return own;
+}
+
+static bool is_safe(const Trial *trial, const Site *site) {
+    Arena *arena = trial->step->arena;
+    for (int i = 0; i < site->access.rank; i++) {
+        const Index *index = site->access.indices[i];
+        if (!proves(trial->step->context, site->scope, (Condition){index, RELATION_NON_NEGATIVE}) ||
+            !proves(trial->step->context, site->scope,
+                    condition_less(arena, index, index_constant(arena, site->buffer->shape[i]))))
+            return false;
+    }
+    bool defined = !site->reads || (site->buffer->role != ROLE_TEMPORARY && site->buffer->role != ROLE_OUT);
+    for (int i = 0; i < trial->all.count && !defined; i++)
+        defined = trial->all.items[i]->writes && trial->all.items[i]->buffer == site->buffer &&
+                  site_defines(trial->step->context, trial->all.items[i], site, site->declared);
+    return defined;
+}
+
+static bool is_unobserved(const Trial *trial, const Site *write) {
+    for (int i = 0; i < trial->all.count; i++) {
+        const Site *read = trial->all.items[i];
+        if (read->load && read->buffer == write->buffer &&
+            question_possible(question_same_element(trial->step->context, write, read, write->declared)))
+            return false;
+    }
+    return write->buffer->role == ROLE_TEMPORARY;
+}
+
+// Whether every write that can reach the load's element is the zero arm of a fill.
+static bool loads_zero(const Trial *trial, const Site *load) {
+    for (int i = 0; i < trial->all.count; i++) {
+        Site write = *trial->all.items[i];
+        const Value *value = write.statement->value;
+        if (!write.writes || write.buffer != load->buffer)
+            continue;
+        if (!write.reads && value->kind == VALUE_GUARDED && value_is_zero(value->operands[1]))
+            write.scope = scope_assume(trial->step->arena, write.scope, value->conditions);
+        if (question_possible(question_same_element(trial->step->context, load, &write, load->declared)))
+            return false;
+    }
+    return load->buffer->role == ROLE_TEMPORARY;
+}
+
+static bool is_zero(const Trial *trial, const Value *value, Type type) {
+    for (int i = 0; i < trial->own.count; i++)
+        if (trial->own.items[i]->load == value)
+            return loads_zero(trial, trial->own.items[i]);
+    if (value->kind == VALUE_CAST || value->kind == VALUE_TF32)
+        return is_zero(trial, value->operands[0],
+                       value_type(trial->step->program, value->operands[0], value->type));
+    Operator operation = value->kind == VALUE_OPERATION ? value->operation : OPERATOR_NONE;
+    if (operation == OPERATOR_NEGATE || operation == OPERATOR_ABS)
+        return is_zero(trial, value->operands[0], type);
+    if (operation != OPERATOR_MULTIPLY && operation != OPERATOR_ADD && operation != OPERATOR_SUBTRACT)
+        return value_is_zero(value);
+    // Zero times an infinity is not zero, so in floating point both factors must be.
+    bool first = is_zero(trial, value->operands[0], type), second = is_zero(trial, value->operands[1], type);
+    return operation == OPERATOR_MULTIPLY && !type_is_float(type) ? first || second : first && second;
+}
+
+typedef struct Unguarding {
+    Step *step;
+    Name loop;
+    Names caches;
+    int filled, dropped;
+    bool adds_zeroes;
+    Conditions kept;
+} Unguarding;
+
+static Conditions without(Arena *arena, Conditions conditions, int position) {
+    Conditions rest = {0};
+    for (int i = 0; i < conditions.count; i++)
+        if (i != position)
+            PUSH(arena, rest, conditions.items[i]);
+    return rest;
+}
+
+static const Scope *where_it_fails(Arena *arena, const Scope *outer, Conditions conditions, int position) {
+    return scope_deny(arena, scope_assume(arena, outer, without(arena, conditions, position)),
+                      conditions_of(arena, conditions.items[position]));
+}
+
+// The statement as it may run without one of its conditions, or NULL if it needs it.
+static const Statement *without_condition(Unguarding *unguarding, Trial *trial, const Site *target,
+                                          const Statement *statement, Condition condition,
+                                          const Scope *failing) {
+    Step *step = unguarding->step;
+    trial->own = sites_supposing(trial, target, statement, failing);
+    const Site *write = trial->own.items[trial->own.count - 1];
+    const Value *source = names_contain(unguarding->caches, statement->target.buffer)
+                              ? statement_copied(step->program, statement, true)
+                              : NULL;
+    if (source) {
+        if (!is_safe(trial, write) || !is_unobserved(trial, write))
+            return NULL;
+        Statement *filling = CLONE(step->arena, Statement, statement);
+        Conditions inside = statement->value == source ? (Conditions){0} : statement->value->conditions;
+        conditions_add(step->arena, &inside, condition);
+        filling->value = value_guarded(step->arena, inside, source, value_integer(step->arena, 0));
+        unguarding->filled++;
+        return filling;
+    }
+    for (int i = 0; i < trial->own.count; i++)
+        if (!is_safe(trial, trial->own.items[i]))
+            return NULL;
+    if (!is_unobserved(trial, write)) {
+        if (statement->update != OPERATOR_ADD || !site_is_reduction(step->program, write) ||
+            !is_zero(trial, statement->value, write->buffer->type))
+            return NULL;
+        unguarding->adds_zeroes |= type_is_float(write->buffer->type);
+    }
+    unguarding->dropped++;
+    return statement;
+}
+
+static const Site *target_site(Sites sites, int order) {
+    for (int i = 0; i < sites.count; i++)
+        if (sites.items[i]->writes && sites.items[i]->order == order)
+            return sites.items[i];
+    return NULL;
+}
+
+static void unguard_statement(Unguarding *unguarding, Trial *trial, const Site *target) {
+    Arena *arena = unguarding->step->arena;
+    const Scope *guard = target->home;
+    bool in_loop = scope_find(guard, unguarding->loop) != NULL;
+    if (!guard || guard->statement->kind != STATEMENT_IF || guard->statement->otherwise.count ||
+        guard->statement->body.count != 1 ||
+        (!in_loop && !names_contain(unguarding->caches, target->access.buffer)))
+        return;
+    const Statement *statement = target->statement;
+    Conditions conditions = guard->conditions;
+    for (int i = 0; i < conditions.count;) {
+        const Statement *freer = without_condition(unguarding, trial, target, statement, conditions.items[i],
+                                                   where_it_fails(arena, guard->parent, conditions, i));
+        if (!freer && in_loop && !statement_copied(unguarding->step->program, statement, true))
+            conditions_add(arena, &unguarding->kept, conditions.items[i]);
+        conditions = freer ? without(arena, conditions, i) : conditions;
+        statement = freer ? freer : statement;
+        i += !freer;
+    }
+    step_replace(unguarding->step, guard->statement,
+                 block_guarded(arena, conditions, block_of(arena, statement)));
+}
+
+// A fill from a cache that already has zeroes at its edges needs no `select` of its own.
+static void unselect_statement(Unguarding *unguarding, Trial *trial, const Site *target) {
+    Step *step = unguarding->step;
+    const Statement *statement = target->statement;
+    const Value *source = names_contain(unguarding->caches, target->access.buffer)
+                              ? statement_copied(step->program, statement, true)
+                              : NULL;
+    if (!source || source == statement->value)
+        return;
+    Statement *plain = CLONE(step->arena, Statement, statement);
+    Conditions conditions = statement->value->conditions;
+    plain->value = source;
+    for (int i = 0; i < conditions.count;) {
+        const Site *load =
+            sites_supposing(trial, target, plain, where_it_fails(step->arena, target->home, conditions, i))
+                .items[0];
+        if (is_safe(trial, load) && loads_zero(trial, load))
+            conditions = without(step->arena, conditions, i);
+        else
+            i++;
+    }
+    plain->value = value_guarded(step->arena, conditions, source, value_integer(step->arena, 0));
+    step_replace(step, statement, block_of(step->arena, plain));
+}
+
+static void visit_statement(Unguarding *unguarding, int order,
+                            void (*visit)(Unguarding *, Trial *, const Site *)) {
+    Step *step = unguarding->step;
+    Trial trial = {step, .all = block_sites(step->arena, step->program, step->program->body, NULL)};
+    visit(unguarding, &trial, target_site(trial.all, order));
+}
+
+static void report(const Unguarding *unguarding) {
+    Step *step = unguarding->step;
+    if (unguarding->filled || unguarding->dropped)
+        step_report(step, "the caches' edges are zero-filled, and %d guard%s dropped%s", unguarding->dropped,
+                    unguarding->dropped == 1 ? " is" : "s are",
+                    unguarding->adds_zeroes ? " (a sum of exactly -0 may become +0)" : "");
+    if (unguarding->kept.count)
+        step_report(step, "still guarded by %s: that work uses a buffer that has no zero-filled cache",
+                    conditions_text(step->arena, unguarding->kept, (Names){0}));
+}
+
+static bool apply(Step *step) {
+    Arena *arena = step->arena;
+    Loop loop;
+    if (!step_loop(step, step_argument(step, 0), &loop))
+        return false;
+    Unguarding unguarding = {step, .loop = loop.name};
+    for (int i = 0; i < step->program->buffers.count; i++)
+        if (step->program->buffers.items[i]->role == ROLE_TEMPORARY &&
+            statement_reads(loop.statement, step->program->buffers.items[i]->name))
+            PUSH(arena, unguarding.caches, step->program->buffers.items[i]->name);
+    const Program *before = step->program;
+    step->program = program_with_body(arena, before, push_down(arena, before->body, (Conditions){0}));
+    int count = block_collect(arena, before->body, STATEMENT_ASSIGN).count;
+    for (int order = 0; order < count; order++)
+        visit_statement(&unguarding, order, unguard_statement);
+    for (int order = count - 1; order >= 0; order--)
+        visit_statement(&unguarding, order, unselect_statement);
+    step->program = unguarding.filled || unguarding.dropped
+                        ? program_with_body(arena, before, hoist(arena, step->program->body))
+                        : before;
+    report(&unguarding);
+    return true;
+}
+
+const Transform transform_unguard = {
+    .name = "unguard",
+    .signature = "unguard(loop)",
+    .summary =
+        "Zero-fill the edges of the caches read under a loop, and drop the guards that this makes harmless.",
+    .description =
+        "When tiles do not divide the sizes, every multiply-add is guarded, which costs most of the speed. "
+        "After this step the edges are tested only where caches are filled and copied out. A guard goes only "
+        "if the extra work adds zeroes or lands in cells that are never used; the others stay, and are "
+        "reported. A sum that was exactly -0 may become +0. Use it before `pipeline`.",
+    .example = "use(\"matmul\", {K=100})\nsplit(\"k\", 8)\ncache_read(\"A\", {at=\"k0\"})\ncache_read(\"B\", "
+               "{at=\"k0\"})\nunguard(\"k0\")",
+    .argument_count = 1,
+    .apply = apply,
+};
