@@ -1,0 +1,292 @@
+-- Evaluates a program from its printed text, top to bottom, sharing nothing with the product. Each line of the
+-- text becomes the same line of a Lua function. An undefined cell is nil, and makes nil whatever is computed
+-- from it. A subscript out of bounds is an error.
+local arithmetic = require "tests.fuzz.arithmetic"
+
+local evaluator = {}
+
+local is_float = arithmetic.is_float
+
+-- Expressions: a node is {number=}, {name=, [subscripts]}, or {operator=, [operands]}.
+
+local PRECEDENCE = {
+  ["and"] = 1, ["<"] = 2, ["<="] = 2, [">"] = 2, [">="] = 2, ["=="] = 2, ["!="] = 2,
+  ["+"] = 3, ["-"] = 3, ["*"] = 4, ["/"] = 4, ["//"] = 4, ["%"] = 4,
+}
+local TOKENS = {"^ *([%a_][%w_]*)()", "^ *([%d.]+e[-+]?%d+)()", "^ *([%d.]+)()", "^ *([<>=!]=)()", "^ *(//)()",
+  "^ *(%S)()"}
+
+local function parse(text)
+  local position, token = 1, nil
+  local function advance()
+    local previous = token
+    for _, pattern in ipairs(TOKENS) do
+      local found, after = text:match(pattern, position)
+      if found then
+        token, position = found, after
+        return previous
+      end
+    end
+    token = nil
+    return previous
+  end
+  local expression
+  local function list(node, closer)
+    repeat node[#node + 1] = expression(1) until advance() == closer
+    return node
+  end
+  local function primary()
+    local first = assert(advance(), text)
+    if first == "(" then return list({}, ")")[1] end
+    if first == "-" then
+      return token:find("^%d") and {number = "-" .. advance()} or {operator = "negate", primary()}
+    end
+    if first:find("^%d") or first == "inf" or first == "nan" then return {number = first} end
+    if token == "(" then return advance() and list({operator = first}, ")") end
+    return token == "[" and advance() and list({name = first}, "]") or {name = first}
+  end
+  function expression(least)
+    local left = primary()
+    while (PRECEDENCE[token] or 0) >= least do
+      local operator = advance()
+      left = {operator = operator, left, expression(PRECEDENCE[operator] + 1)}
+    end
+    return left
+  end
+  advance()
+  local node = expression(1)
+  assert(not token, text)
+  return node
+end
+
+local function index_code(node)
+  if node.number then return "(" .. node.number .. ")" end
+  if node.name then return "v_" .. node.name end
+  if node.operator == "negate" then return "(-" .. index_code(node[1]) .. ")" end
+  local operands = {}
+  for position, operand in ipairs(node) do operands[position] = index_code(operand) end
+  if not PRECEDENCE[node.operator] then return ("math.%s(%s)"):format(node.operator, table.concat(operands, ", ")) end
+  return ("(%s %s %s)"):format(operands[1], node.operator:gsub("!", "~"), operands[2])
+end
+
+-- offsets["5 3"][i] is 3 * i for i from 0 to 4, and nil for any other.
+local offsets = setmetatable({}, {__index = function(self, key)
+  local extent, stride = key:match("(%d+) (%d+)")
+  local list = {}
+  for i = 0, tonumber(extent) - 1 do list[i] = i * tonumber(stride) end
+  self[key] = list
+  return list
+end})
+
+-- The functions below take `scope`: {buffers, used}, the declarations by name and those that a line has used.
+
+local function cell_code(scope, node)
+  local buffer = assert(scope.buffers[node.name], node.name)
+  assert(#node == #buffer.shape, "a wrong number of subscripts")
+  scope.used[node.name] = buffer.declaration
+  local code, stride = "1", 1
+  for dimension = #node, 1, -1 do
+    code = ('%s + offsets["%d %d"][%s]'):format(code, buffer.shape[dimension], stride, index_code(node[dimension]))
+    stride = stride * buffer.shape[dimension]
+  end
+  return ("b_%s[%s]"):format(node.name, code), buffer.type
+end
+
+local function cast_type(node)
+  return node.operator == "tf32" and "f32" or arithmetic.is_type(node.operator) and node.operator
+end
+
+local function is_affine(scope, node)
+  if node.name then return not scope.buffers[node.name] end
+  for _, operand in ipairs(node) do
+    if not is_affine(scope, operand) then return false end
+  end
+  return node.operator ~= "index" and node.operator ~= "select" and node.operator ~= "/" and not cast_type(node)
+end
+
+local function is_test(node)
+  return (PRECEDENCE[node.operator] or math.huge) <= PRECEDENCE["<"]
+end
+
+local function highest_type(scope, node, type)
+  local own = node.name and scope.buffers[node.name] and scope.buffers[node.name].type or cast_type(node)
+  if own then return arithmetic.join(type, own) end
+  for _, operand in ipairs(node) do type = highest_type(scope, operand, type) end
+  return type
+end
+
+local function converted(code, from, to)
+  if from == to then return code end
+  if is_float(from) and not is_float(to) then return ("saturate(%s, %s)"):format(code, to:sub(2)) end
+  return ("%s(%s%s)"):format(to, code, is_float(to) and " * 1.0" or "")
+end
+
+local function literal_code(text, type)
+  if text == "inf" or text == "nan" then return text == "inf" and "math.huge" or "(0 / 0)" end
+  return ("%s(%s%s)"):format(type, text, is_float(type) and " * 1.0" or "")
+end
+
+local FUNCTIONS = {
+  negate = "-%s", abs = "math.abs(%s)", min = "min(%s, %s)", max = "max(%s, %s)", floor = "%s // 1",
+  sqrt = "math.sqrt(%s)", ["+"] = "%s + %s", ["-"] = "%s - %s", ["*"] = "%s * %s", ["/"] = "%s / %s",
+  ["and"] = "both(%s, %s)", select = "choose(%s, %s, %s)",
+}
+
+local function value_code(scope, node, type)
+  local operator, operands = node.operator, {}
+  if node.number then return literal_code(node.number, type) end
+  if node.name then
+    local cell, stored = cell_code(scope, node)
+    return converted(("(%s or undefined(%s))"):format(cell, is_float(stored) and "0.0" or "0"), stored, type)
+  end
+  if operator == "index" then return converted(index_code(node[1]), "i64", type) end
+  local cast = cast_type(node)
+  if cast then
+    local inner = highest_type(scope, node[1], cast)
+    local code = converted(value_code(scope, node[1], inner), inner, cast)
+    return converted(operator == "tf32" and "tf32(" .. code .. ")" or code, cast, type)
+  end
+  if operator == "select" and is_test(node[1]) and is_affine(scope, node[1]) then
+    return ("(%s and %s or %s)"):format(index_code(node[1]), value_code(scope, node[2], type),
+      value_code(scope, node[3], type))
+  end
+  for position, operand in ipairs(node) do operands[position] = value_code(scope, operand, type) end
+  local pattern = operator == "/" and not is_float(type) and "divide(%s, %s)" or FUNCTIONS[operator]
+  if PRECEDENCE[operator] == PRECEDENCE["<"] then pattern = "(%s " .. operator:gsub("!", "~") .. " %s and 1 or 0)" end
+  local code = assert(pattern, operator):format(table.unpack(operands))
+  return ("%s(%s%s)"):format(type, code, is_test(node) and is_float(type) and " * 1.0" or "")
+end
+
+local function assignment_code(scope, line)
+  local target_text, update, value_text = line:gsub(" @ async$", ""):match("^(.-) ([+*minax]*)= (.*)")
+  local target, value = parse(target_text), parse(value_text)
+  local cell, stored = cell_code(scope, target)
+  local type = highest_type(scope, value, stored)
+  local code
+  if update == "+" and value.operator == "*" and (type == "f32" or type == "f64") then
+    -- The product of two f32 is exact in a double.
+    code = (type == "f32" and "f32(%s * %s + %s)" or "f64(fused(%s, %s, %s))"):format(
+      value_code(scope, value[1], type), value_code(scope, value[2], type), value_code(scope, target, type))
+  else
+    code = value_code(scope, update == "" and value or {operator = update, target, value}, type)
+  end
+  return ("%s = defined(%s)"):format(cell, converted(code, type, stored))
+end
+
+local function loops_code(line)
+  local words, count = {}, 0
+  -- Commas inside parentheses belong to min and max.
+  for header in line:sub(5, -2):gsub("%b()", function(group) return (group:gsub(",", ";")) end):gmatch("[^,]+") do
+    local name, bounds = header:gsub(" @.*", ""):gsub(";", ","):match("([%w_]+) in (.*)")
+    local lower, upper = bounds:match("(.*)%.%.(.*)")
+    count = count + 1
+    words[count] = ("for v_%s = %s, %s - 1 do"):format(name, index_code(parse(lower or "0")),
+      index_code(parse(upper or bounds)))
+  end
+  return table.concat(words, " "), count
+end
+
+local function declare(buffers, declaration)
+  local name, type, rest = declaration:match("([%w_]+): (%w+)(.*)")
+  local buffer = {name = name, type = type, shape = {}, size = 1, declaration = declaration}
+  for extent in (rest:match("^%b[]") or ""):gmatch("%d+") do
+    table.insert(buffer.shape, tonumber(extent))
+    buffer.size = buffer.size * tonumber(extent)
+  end
+  buffers[name] = buffer
+  return buffer
+end
+
+-- Returns a line's code, and how many blocks it opens.
+local function line_code(scope, line)
+  if line:find("^for ") then return loops_code(line) end
+  if line:find("^if ") then return ("if %s then"):format(index_code(parse(line:sub(4, -2)))), 1 end
+  if line == "else:" then return "else", 1 end
+  if line == "once:" then return "do", 1 end
+  if line == "barrier" or line == "commit" or line == "pass" or line:find("^wait %d") then return "", 0 end
+  return assignment_code(scope, line), 0
+end
+
+-- A step leaves most lines as they were.
+local known_lines = setmetatable({}, {__mode = "v"})
+
+local function cached_line_code(buffers, line)
+  local known = known_lines[line]
+  for name, declaration in pairs(known and known.used or {}) do
+    if not buffers[name] or buffers[name].declaration ~= declaration then known = nil end
+  end
+  if not known then
+    known = {used = {}}
+    known.code, known.opened = line_code({buffers = buffers, used = known.used}, line)
+    known_lines[line] = known
+  end
+  return known.code, known.opened
+end
+
+-- The parameters of a printed program, as a list of {name, type, role, shape, size}.
+function evaluator.parameters(text)
+  local parameters = {}
+  local list = text:match("%b()"):sub(2, -2):gsub("%b[]", function(group) return (group:gsub(",", ";")) end)
+  for declaration in list:gmatch("[^,]+") do
+    local parameter = declare({}, declaration)
+    parameter.role = declaration:match("(%a+) [%w_]+:") or "in"
+    parameters[#parameters + 1] = parameter
+  end
+  return parameters
+end
+
+local PROLOGUE = "local arithmetic, offsets, math, arrays = ...; local is_undefined = false; " ..
+  "local fit = arithmetic.fit; local i8, i16, i32, i64 = fit.i8, fit.i16, fit.i32, fit.i64; " ..
+  "local f16, bf16, f32, f64 = fit.f16, fit.bf16, fit.f32, fit.f64; " ..
+  "local function undefined(zero) is_undefined = true; return zero end; " ..
+  "local function defined(x) if is_undefined then is_undefined = false; return nil end; return x end; "
+
+local helpers = setmetatable({
+  both = function(a, b) return a ~= 0 and b ~= 0 and 1 or 0 end,
+  choose = function(test, a, b) return test ~= 0 and a or b end,
+}, {__index = arithmetic})
+
+local function translate(text, parameters)
+  local heading, body = text:match("^(kernel [^(]*%b():)\n(.*)")
+  local buffers, open, lines = {}, {}, {PROLOGUE}
+  for position, parameter in ipairs(parameters) do
+    buffers[parameter.name] = parameter
+    lines[1] = ("%s local b_%s = arrays[%d];"):format(lines[1], parameter.name, position)
+  end
+  for _ in heading:gmatch("\n") do lines[#lines + 1] = "" end
+  local function close(indent)
+    local count = 0
+    while #open > 0 and open[#open].indent >= indent do count = count + table.remove(open).count end
+    return count
+  end
+  for spaces, line in body:gmatch("( *)([^\n]+)") do
+    local closed = close(#spaces)
+    local code, opened
+    if line:find("^buffer ") then
+      code, opened = ("local b_%s = {}"):format(declare(buffers, line).name), 0
+    else
+      code, opened = cached_line_code(buffers, line)
+    end
+    lines[#lines + 1] = ("end "):rep(line == "else:" and closed - 1 or closed) .. code
+    if opened > 0 then open[#open + 1] = {indent = #spaces, count = opened} end
+  end
+  lines[#lines + 1] = ("end "):rep(close(0))
+  return assert(load(table.concat(lines, "\n"), "=line", "t", helpers))
+end
+
+-- Runs a program on a list of elements for each parameter, and leaves those lists alone. Returns
+-- {arrays, is_exact}; or nil, and what went wrong.
+function evaluator.run(text, inputs)
+  local parameters, arrays = evaluator.parameters(text), {}
+  for position, parameter in ipairs(parameters) do
+    arrays[position] = parameter.role == "out" and {} or table.move(inputs[position], 1, parameter.size, 1, {})
+  end
+  local program = translate(text, parameters)
+  arithmetic.inexact = false
+  local succeeded, problem = xpcall(program, tostring, arithmetic, offsets, math, arrays)
+  if succeeded then return {arrays = arrays, is_exact = not arithmetic.inexact} end
+  if problem:find("interrupted") then error(problem, 0) end
+  return nil, (problem:gsub("^line:(%d+): attempt to perform arithmetic on a nil.*", "line %1 goes out of bounds"))
+end
+
+return evaluator

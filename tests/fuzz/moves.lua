@@ -1,0 +1,261 @@
+-- Random single steps on the current program: mostly plausible, and sometimes not.
+local loopwright = require "loopwright"
+local random = require "tests.fuzz.random"
+
+local chance, maybe, pick = random.chance, random.maybe, random.pick
+
+local moves = {}
+
+local AXES = {"block.x", "block.x", "block.y", "block.z", "thread.x", "thread.x", "thread.x", "thread.y", "thread.z",
+  "warp"}
+local FACTORS = {1, 2, 2, 2, 3, 3, 4, 4, 5, 8}
+
+-- A value as Lua writes it, with keys in order so that a seed always gives the same text.
+local function literal(value)
+  if type(value) ~= "table" then return ("%q"):format(value) end
+  local parts = {}
+  for position, item in ipairs(value) do parts[position] = literal(item) end
+  for _, key in ipairs(loopwright.keys(value)) do parts[#parts + 1] = key .. "=" .. literal(value[key]) end
+  return "{" .. table.concat(parts, ", ") .. "}"
+end
+
+-- A call as a line of Lua. An empty table of options at the end is left out.
+function moves.call(name, ...)
+  return (("%s(%s)"):format(name, literal({...}):sub(2, -2)):gsub(", {}%)$", ")"))
+end
+
+-- The current program as a tree. A node is {name, text, parent, children}: a loop, with `extent`, or an
+-- assignment, named as commands name it. Its text is all the lines that it spans.
+local View = {}
+View.__index = View
+
+function moves.view()
+  local view = setmetatable({loops = loops(), buffers = buffers(), statements = {}}, View)
+  local root = {children = {}, text = "", indent = -1}
+  local top, number, next_loop, writes = root, 0, 1, {}
+  local function add(node, indent)
+    node.parent, node.children, node.text, node.indent = top, {}, "", indent
+    table.insert(top.children, node)
+    table.insert(view.statements, node)
+    top = node
+  end
+  for spaces, line in ir():gmatch("( *)([^\n]+)") do
+    number = number + 1
+    while top.indent >= #spaces do top = top.parent end
+    while view.loops[next_loop] and view.loops[next_loop].line == number do
+      add(view.loops[next_loop], #spaces)
+      next_loop = next_loop + 1
+    end
+    local written = #spaces > 0 and line:gsub("%b[]", "", 1):match("^([%w_]+) [+*minax]*= ")
+    if written then
+      writes[written] = (writes[written] or 0) + 1
+      add({name = writes[written] == 1 and written or written .. "#" .. writes[written]}, #spaces)
+    end
+    local node = top
+    while node.parent do node.text, node = node.text .. " " .. line .. "\n", node.parent end
+  end
+  return view
+end
+
+function View:loop()
+  return pick(self.loops) or {name = "nothing", children = {}, text = "", parent = {children = {}}}
+end
+
+-- Up to `count` loops, each inside the one before.
+function View:chain(count)
+  local loop = self:loop()
+  if loop.parent.line and chance(0.5) then loop = loop.parent end
+  local chain = {}
+  while loop and #chain < count do
+    chain[#chain + 1] = loop.name
+    local inner = {}
+    for _, child in ipairs(loop.children) do inner[#inner + 1] = child.line and child or nil end
+    loop = pick(inner)
+  end
+  if #chain == 1 and count > 1 then chain[2] = self:loop().name end
+  return chain
+end
+
+-- A buffer that passes the test, if there is one.
+function View:buffer(test)
+  local candidates = {}
+  for _, buffer in ipairs(self.buffers) do candidates[#candidates + 1] = test(buffer) and buffer or nil end
+  return chance(0.97) and pick(candidates) or pick(self.buffers)
+end
+
+local function mentions(node, buffer) return node.text:find("%f[%w_]" .. buffer.name .. "%f[^%w_]") end
+local function writes_to(node, buffer) return ("\n" .. node.text):find("\n " .. buffer.name .. "[ []") end
+local function is_temporary(buffer) return buffer.role == "temporary" end
+
+-- A loop that passes the test, if there is one.
+function View:loop_that(test)
+  local candidates = {}
+  for _, loop in ipairs(self.loops) do candidates[#candidates + 1] = test(loop) and loop or nil end
+  return chance(0.95) and pick(candidates) or self:loop()
+end
+
+function View:reader_of(buffer)
+  return self:loop_that(function(loop) return mentions(loop, buffer) and not writes_to(loop, buffer) end)
+end
+
+function View:holder_of_buffer()
+  return self:loop_that(function(loop) return loop.text:find("^[^\n]*\n buffer ") end)
+end
+
+function View:reduction()
+  return self:loop_that(function(loop) return loop.text:find("[+*xn]= ") and #loop.children == 1 end)
+end
+
+local function permutation(count)
+  local order = {}
+  for position = 1, count do order[position] = position end
+  return random.shuffled(order)
+end
+
+local function loops_inside(node, names)
+  for _, child in ipairs(node.children) do
+    names[#names + 1] = child.line and child.name or nil
+    loops_inside(child, names)
+  end
+  return names
+end
+
+local function cache(view, touches)
+  local at = view:loop()
+  local buffer = view:buffer(function(buffer) return touches(at, buffer) end)
+  local options = {
+    at = maybe(0.95, at.name), space = pick {"shared", "shared", "register", "register", "local", "local", "global"},
+    vector = maybe(0.25, pick {2, 4}), order = #buffer.shape > 1 and maybe(0.2, permutation(#buffer.shape)) or nil,
+  }
+  local inner = loops_inside(at, {})
+  if not options.order and #inner > 0 and chance(0.15) then options.by = random.shuffled(random.subset(inner, 2)) end
+  return buffer.name, options
+end
+
+local function one_loop(view) return view:loop().name end
+local function nothing() end
+
+-- For each transform, its weight and a function that gives its arguments.
+local generators = {
+  split = {8, function(view)
+    return view:loop().name, chance(0.2) and {pick(FACTORS), pick(FACTORS)} or pick(FACTORS),
+      {tail = maybe(0.3, pick {"peel", "peel", "exact"})}
+  end},
+  reorder = {7, function(view) return table.unpack(random.shuffled(random.subset(view:chain(4), 2))) end},
+  tile = {2, function(view) return view:chain(2), {pick(FACTORS), pick(FACTORS)} end},
+  collapse = {2, function(view) return table.unpack(view:chain(pick {2, 2, 3})) end},
+  fuse = {3, function(view)
+    local function follower(loop)
+      for position, sibling in ipairs(loop.parent.children) do
+        if sibling == loop then return loop.parent.children[position + 1] end
+      end
+    end
+    local first = view:loop_that(function(loop) return (follower(loop) or {}).line end)
+    return first.name, (follower(first) or view:loop()).name
+  end},
+  fission = {3, function(view)
+    local loop = view:loop_that(function(loop) return #loop.children > 1 end)
+    return loop.name, {after = maybe(0.4, (pick(loop.children) or loop).name)}
+  end},
+  peel = {2, function(view) return view:loop().name, pick {1, 1, 2, 5, -1, -1, -3} end},
+  skew = {2, function(view)
+    local chain = view:chain(2)
+    return chain[2], chain[1], pick {1, 1, 2, -1}
+  end},
+  reverse = {2, one_loop},
+  move = {2, function(view)
+    local statement = pick(view.statements) or view:loop()
+    local other = chance(0.8) and pick(statement.parent.children) or view:loop()
+    return statement.name, {[pick {"before", "after"}] = other.name}
+  end},
+  simplify = {0.5, nothing},
+  rename = {0.3, function(view)
+    return chance(0.6) and view:loop().name or view:buffer(is_temporary).name,
+      pick {"i0", "A_shared", "int", "t", "fresh"}
+  end},
+  bind = {7, function(view)
+    return chance(0.15) and view:chain(2) or view:loop().name, pick(AXES), {reduce = maybe(0.15, true)}
+  end},
+  parallel = {1, one_loop},
+  vectorize = {2, function(view)
+    return view:loop_that(function(loop) return #loops_inside(loop, {}) == 0 end).name
+  end},
+  unroll = {2, function(view)
+    local loop = view:loop()
+    local is_small = #loop.text * (loop.extent or 4) < 1500
+    return loop.name, {factor = maybe(0.3, pick {2, 3, 4}), expand = is_small and maybe(0.5, true) or nil}
+  end},
+  cache_read = {5, function(view) return cache(view, mentions) end},
+  cache_write = {4, function(view) return cache(view, writes_to) end},
+  unguard = {2, function(view) return view:holder_of_buffer().name end},
+  compute_at = {3, function(view)
+    local buffer = view:buffer(is_temporary)
+    return buffer.name, view:reader_of(buffer).name
+  end},
+  inline = {1.5, function(view) return view:buffer(is_temporary).name end},
+  fuse_consumer = {2, function(view)
+    local buffer = view:buffer(is_temporary)
+    return buffer.name, view:loop_that(function(loop) return writes_to(loop, buffer) end).name
+  end},
+  hoist_constants = {1, nothing},
+  split_reduction = {3, function(view)
+    local loop = view:reduction()
+    return loop.name, pick {2, 2, 3, 4, 7},
+      {interleave = maybe(0.5, true), dim = maybe(0.2, math.random(3)), at = maybe(0.3, loop.parent.name)}
+  end},
+  permute = {1, function(view)
+    local buffer = view:buffer(function(buffer) return is_temporary(buffer) and #buffer.shape > 1 end)
+    return buffer.name, permutation(chance(0.7) and #buffer.shape or 2)
+  end},
+  pad = {1, function(view) return view:buffer(is_temporary).name, pick {1, 2, 4} end},
+  swizzle = {1, function(view) return view:buffer(function(buffer) return buffer.space == "shared" end).name end},
+  multibuffer = {1.5, function(view)
+    local loop = view:holder_of_buffer()
+    return loop.text:match("buffer ([%w_]+)") or view:buffer(is_temporary).name, loop.name, pick {2, 2, 3}
+  end},
+  reuse_shared = {0.7, nothing},
+  pipeline = {3, function(view)
+    local loop = view:holder_of_buffer()
+    return loop.name, {stages = pick {2, 2, 2, 3, 4}, async = maybe(0.25, true), across = maybe(0.25, loop.parent.name)}
+  end},
+  precision = {0.5, function(view) return pick(view.buffers).name, pick {"tf32", "f32", "f64", "i32"} end},
+  tensorize = {0.2, function(view) return view:loop().name, "mma.m16n8k16" end},
+  sync = {0.3, nothing},
+}
+
+local function single(view, names, total_weight)
+  local roll = math.random() * total_weight
+  for _, name in ipairs(names) do
+    roll = roll - generators[name][1]
+    if roll <= 0 then return moves.call(name, generators[name][2](view)) end
+  end
+  return "simplify()"
+end
+
+local names, total_weight = {}, 0
+for _, name in ipairs(loopwright.keys(generators)) do
+  if _G[name] then names[#names + 1], total_weight = name, total_weight + generators[name][1] end
+end
+
+-- A step, as a line of Lua.
+function moves.random()
+  local view = moves.view()
+  if chance(0.02) then
+    return ("together(function() %s; %s end)"):format(single(view, names, total_weight),
+      single(view, names, total_weight))
+  end
+  return single(view, names, total_weight)
+end
+
+-- The names of the transforms that are tried; and of any that the product has and this file does not know.
+function moves.coverage()
+  local unknown = {}
+  for _, command in ipairs(loopwright.commands()) do
+    if command.topic == "transform" and not generators[command.name] and command.name ~= "together" then
+      unknown[#unknown + 1] = command.name
+    end
+  end
+  return names, unknown
+end
+
+return moves

@@ -1,0 +1,31 @@
+-- Random choices, from Lua's seeded generator.
+local random = {}
+
+function random.chance(probability)
+  return math.random() < probability
+end
+
+-- One item of a list, or nil if it is empty.
+function random.pick(list)
+  return #list > 0 and list[math.random(#list)] or nil
+end
+
+function random.shuffled(list)
+  local result = {}
+  for position, item in ipairs(list) do table.insert(result, math.random(position), item) end
+  return result
+end
+
+-- Some items of a list, at least `least` if it has them, in their order.
+function random.subset(list, least)
+  local result = table.move(list, 1, #list, 1, {})
+  for _ = 1, math.random(0, math.max(0, #list - least)) do table.remove(result, math.random(#result)) end
+  return result
+end
+
+-- The value, with this probability; otherwise nil.
+function random.maybe(probability, value)
+  if math.random() < probability then return value end
+end
+
+return random
