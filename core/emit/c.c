@@ -8,7 +8,7 @@
 enum {
     MAX_STACK_BYTES = 256 * 1024, // for temporaries, well inside any thread's stack
     MAX_UNROLLED_STATEMENTS = 2048,
-    SHORTEST_RANGED_LOOP = 3,
+
     ALIGNMENT = 64,
 };
 
@@ -27,9 +27,7 @@ int poison_byte(Type type) {
 }
 
 bool loop_takes_range(const Statement *loop) {
-    int64_t extent = loop_extent(loop);
-    return loop->binding != BINDING_VECTOR && loop->binding != BINDING_UNROLL &&
-           (extent < 0 || extent >= SHORTEST_RANGED_LOOP);
+    return loop->binding != BINDING_VECTOR && loop->binding != BINDING_UNROLL;
 }
 
 // The iterations of a `reduce` loop conflict, so they stay on one thread, in order.

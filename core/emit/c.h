@@ -30,7 +30,7 @@ CSource emit_c_source(Arena *arena, const Program *program, COptions options);
 // Whether that C starts threads.
 bool c_is_parallel(const Program *program, COptions options);
 
-// False for vector, unrolled and very short loops, which are faster whole than with unknown bounds.
+// False for vector and unrolled loops, which are faster whole than with unknown bounds.
 bool loop_takes_range(const Statement *loop);
 
 // The byte that fills what has not been written: NaNs in a float type, and an unlikely integer otherwise.

@@ -124,8 +124,7 @@ function campaign.shrink(case, options)
     tried[key] = true
     local failure = campaign.replay({seed = case.seed, kernel = kernel, steps = steps}, options)
     if not failure or failure.kind ~= case.kind then return false end
-    -- Any damage to a kernel makes it fail to load.
-    if case.kind == "load" and gist(failure.message) ~= gist(case.message) then return false end
+    if not case.message:find("^element") and gist(failure.message) ~= gist(case.message) then return false end
     case = failure
     return true
   end

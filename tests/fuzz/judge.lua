@@ -145,7 +145,7 @@ function Session:check_back_end(on)
     inputs[parameter.name] = parameter.role ~= "out" and self.inputs[position] or nil
   end
   local succeeded, outputs = pcall(eval, inputs, {on = on})
-  if not succeeded then fail(on, outputs) end
+  if not succeeded then fail(on, (outputs:gsub("^%S+:%d+: ", ""))) end
   for position, parameter in ipairs(parameters) do
     got[position] = #parameter.shape == 0 and {outputs[parameter.name]} or outputs[parameter.name]
   end

@@ -25,7 +25,8 @@ function moves.call(name, ...)
 end
 
 -- The current program as a tree. A node is {name, text, parent, children}: a loop, with `extent`, or an
--- assignment, named as commands name it. Its text is all the lines that it spans.
+-- assignment, named as commands name it. Its text is all the lines that it spans. A search that finds nothing
+-- suitable gives something else, and sets `is_hopeless`.
 local View = {}
 View.__index = View
 
@@ -72,7 +73,7 @@ function View:chain(count)
     for _, child in ipairs(loop.children) do inner[#inner + 1] = child.line and child or nil end
     loop = pick(inner)
   end
-  if #chain == 1 and count > 1 then chain[2] = self:loop().name end
+  if #chain == 1 then chain[2], self.is_hopeless = self:loop().name, true end
   return chain
 end
 
@@ -80,6 +81,7 @@ end
 function View:buffer(test)
   local candidates = {}
   for _, buffer in ipairs(self.buffers) do candidates[#candidates + 1] = test(buffer) and buffer or nil end
+  self.is_hopeless = self.is_hopeless or #candidates == 0
   return chance(0.97) and pick(candidates) or pick(self.buffers)
 end
 
@@ -91,7 +93,12 @@ local function is_temporary(buffer) return buffer.role == "temporary" end
 function View:loop_that(test)
   local candidates = {}
   for _, loop in ipairs(self.loops) do candidates[#candidates + 1] = test(loop) and loop or nil end
+  self.is_hopeless = self.is_hopeless or #candidates == 0
   return chance(0.95) and pick(candidates) or self:loop()
+end
+
+function View:free_loop()
+  return self:loop_that(function(loop) return not loop.binding or chance(0.1) end)
 end
 
 function View:reader_of(buffer)
@@ -103,7 +110,10 @@ function View:holder_of_buffer()
 end
 
 function View:reduction()
-  return self:loop_that(function(loop) return loop.text:find("[+*xn]= ") and #loop.children == 1 end)
+  return self:loop_that(function(loop)
+    local target = loop.text:match("\n ([^\n]-) [+*minax]+= ")
+    return target and not mentions({text = target}, loop)
+  end)
 end
 
 local function permutation(count)
@@ -118,6 +128,11 @@ local function loops_inside(node, names)
     loops_inside(child, names)
   end
   return names
+end
+
+local function reads_from(node, buffer)
+  local pattern = "%f[%w_]" .. buffer.name .. "%f[^%w_]"
+  return node.text:find("= [^\n]-" .. pattern) or node.text:find(pattern .. "[^\n]-[+*xn]= ")
 end
 
 local function cache(view, touches)
@@ -138,7 +153,7 @@ local function nothing() end
 -- For each transform, its weight and a function that gives its arguments.
 local generators = {
   split = {8, function(view)
-    return view:loop().name, chance(0.2) and {pick(FACTORS), pick(FACTORS)} or pick(FACTORS),
+    return view:free_loop().name, chance(0.2) and {pick(FACTORS), pick(FACTORS)} or pick(FACTORS),
       {tail = maybe(0.3, pick {"peel", "peel", "exact"})}
   end},
   reorder = {7, function(view) return table.unpack(random.shuffled(random.subset(view:chain(4), 2))) end},
@@ -164,8 +179,13 @@ local generators = {
   end},
   reverse = {2, one_loop},
   move = {2, function(view)
-    local statement = pick(view.statements) or view:loop()
-    local other = chance(0.8) and pick(statement.parent.children) or view:loop()
+    local statement, other = view:loop(), view:loop()
+    for _ = 1, #view.statements do
+      statement = pick(view.statements)
+      other = pick(statement.parent.children)
+      if other ~= statement then break end
+    end
+    view.is_hopeless = other == statement
     return statement.name, {[pick {"before", "after"}] = other.name}
   end},
   simplify = {0.5, nothing},
@@ -185,30 +205,34 @@ local generators = {
     local is_small = #loop.text * (loop.extent or 4) < 1500
     return loop.name, {factor = maybe(0.3, pick {2, 3, 4}), expand = is_small and maybe(0.5, true) or nil}
   end},
-  cache_read = {5, function(view) return cache(view, mentions) end},
+  cache_read = {5, function(view) return cache(view, reads_from) end},
   cache_write = {4, function(view) return cache(view, writes_to) end},
   unguard = {2, function(view) return view:holder_of_buffer().name end},
-  compute_at = {3, function(view)
+  compute_at = {5, function(view)
     local buffer = view:buffer(is_temporary)
     return buffer.name, view:reader_of(buffer).name
   end},
-  inline = {1.5, function(view) return view:buffer(is_temporary).name end},
-  fuse_consumer = {2, function(view)
+  inline = {3, function(view) return view:buffer(is_temporary).name end},
+  fuse_consumer = {4, function(view)
     local buffer = view:buffer(is_temporary)
     return buffer.name, view:loop_that(function(loop) return writes_to(loop, buffer) end).name
   end},
   hoist_constants = {1, nothing},
-  split_reduction = {3, function(view)
+  split_reduction = {4, function(view)
     local loop = view:reduction()
     return loop.name, pick {2, 2, 3, 4, 7},
       {interleave = maybe(0.5, true), dim = maybe(0.2, math.random(3)), at = maybe(0.3, loop.parent.name)}
   end},
-  permute = {1, function(view)
+  permute = {2, function(view)
     local buffer = view:buffer(function(buffer) return is_temporary(buffer) and #buffer.shape > 1 end)
     return buffer.name, permutation(chance(0.7) and #buffer.shape or 2)
   end},
   pad = {1, function(view) return view:buffer(is_temporary).name, pick {1, 2, 4} end},
-  swizzle = {1, function(view) return view:buffer(function(buffer) return buffer.space == "shared" end).name end},
+  swizzle = {3, function(view)
+    return view:buffer(function(buffer)
+      return is_temporary(buffer) and (buffer.shape[#buffer.shape] or 1) * buffer.type:match("%d+") % 256 == 0
+    end).name
+  end},
   multibuffer = {1.5, function(view)
     local loop = view:holder_of_buffer()
     return loop.text:match("buffer ([%w_]+)") or view:buffer(is_temporary).name, loop.name, pick {2, 2, 3}
@@ -218,33 +242,43 @@ local generators = {
     local loop = view:holder_of_buffer()
     return loop.name, {stages = pick {2, 2, 2, 3, 4}, async = maybe(0.25, true), across = maybe(0.25, loop.parent.name)}
   end},
-  precision = {0.5, function(view) return pick(view.buffers).name, pick {"tf32", "f32", "f64", "i32"} end},
+  precision = {1, function(view)
+    return pick(view.buffers).name, pick {"tf32", "tf32", "f32", "f64", "f64", "i64"}
+  end},
   tensorize = {0.2, function(view) return view:loop().name, "mma.m16n8k16" end},
   sync = {0.3, nothing},
 }
-
-local function single(view, names, total_weight)
-  local roll = math.random() * total_weight
-  for _, name in ipairs(names) do
-    roll = roll - generators[name][1]
-    if roll <= 0 then return moves.call(name, generators[name][2](view)) end
-  end
-  return "simplify()"
-end
 
 local names, total_weight = {}, 0
 for _, name in ipairs(loopwright.keys(generators)) do
   if _G[name] then names[#names + 1], total_weight = name, total_weight + generators[name][1] end
 end
 
+local function draw_name()
+  local roll = math.random() * total_weight
+  for _, name in ipairs(names) do
+    roll = roll - generators[name][1]
+    if roll <= 0 then return name end
+  end
+  return names[1]
+end
+
+local function single(view)
+  local name, step
+  repeat
+    name, view.is_hopeless = draw_name(), false
+    step = moves.call(name, generators[name][2](view))
+  until not view.is_hopeless or chance(0.08)
+  return step
+end
+
+local last_text, last_view
+
 -- A step, as a line of Lua.
 function moves.random()
-  local view = moves.view()
-  if chance(0.02) then
-    return ("together(function() %s; %s end)"):format(single(view, names, total_weight),
-      single(view, names, total_weight))
-  end
-  return single(view, names, total_weight)
+  if ir() ~= last_text then last_text, last_view = ir(), moves.view() end
+  if chance(0.02) then return ("together(function() %s; %s end)"):format(single(last_view), single(last_view)) end
+  return single(last_view)
 end
 
 -- The names of the transforms that are tried; and of any that the product has and this file does not know.

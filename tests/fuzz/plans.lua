@@ -40,14 +40,14 @@ local function vector() return maybe(0.5, pick {2, 4, 4}) end
 
 local function adjust_storage(try, buffer)
   if buffer and chance(0.15) then try("pad", buffer, pick {1, 4}) end
-  if buffer and chance(0.1) then try("swizzle", buffer) end
+  if buffer and chance(0.25) then try("swizzle", buffer) end
 end
 
 -- Block, thread and element tiles, with caches at each level, pipelined.
 local function tiled_for_gpu(nest, try)
   local function factors() return {pick {2, 2, 3, 4}, pick {1, 2, 2, 4}} end
   local blocks, threads, elements = split_all(try, nest.parallel, factors)
-  local outer, inner = split_all(try, {nest.reduction[1]}, function() return pick {2, 2, 3, 4, 4} end)
+  local outer, inner = split_all(try, {nest.reduction[1]}, function() return pick {2, 2, 3, 4, 4, 8} end)
   if not blocks or not outer then return end
   try("reorder", table.unpack(joined(blocks, threads, outer, inner, {nest.reduction[2]}, elements)))
   local stage, step = outer[1] or blocks[#blocks], inner[1]

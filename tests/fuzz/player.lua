@@ -64,7 +64,11 @@ function player.replay(case)
   judge.session(case.seed, case.kernel, function(session)
     for _, step in ipairs(case.steps) do
       local on = step:match("^%-%- on the (%a+)")
-      if on then session:check_back_end(on) else session:try(step) end
+      if not on then
+        session:try(step)
+      elseif on == "cpu" or session:runs_on_gpu() then
+        session:check_back_end(on)
+      end
     end
   end)
   judge.say("done")
