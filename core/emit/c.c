@@ -190,18 +190,23 @@ static const char *dimensions(Arena *arena, const Buffer *buffer, int first) {
     return text_string(&text);
 }
 
+// glibc's aligned_alloc does not reuse a large block that has just been freed, so a kernel that called it
+// would fault in fresh pages on every run.
 static void define_allocate(CWriter *writer) {
     if (names_contain(writer->defined, name_of("allocate")))
         return;
     PUSH(writer->arena, writer->defined, name_of("allocate"));
     text_format(&writer->helpers,
                 "static inline void *allocate(size_t bytes) {\n"
-                "    void *memory = aligned_alloc(%d, bytes);\n"
-                "    if (!memory)\n"
+                "    char *block = malloc(bytes + %d);\n"
+                "    if (!block)\n"
                 "        abort();\n"
-                "    return memory;\n"
-                "}\n",
-                ALIGNMENT);
+                "    void **aligned = (void **)(block + %d - (uintptr_t)block %% %d);\n"
+                "    aligned[-1] = block;\n"
+                "    return aligned;\n"
+                "}\n"
+                "static inline void release(void *memory) { free(((void **)memory)[-1]); }\n",
+                ALIGNMENT, ALIGNMENT, ALIGNMENT);
 }
 
 // Returns whether the buffer is on the heap.
@@ -214,7 +219,7 @@ static bool write_declaration(CWriter *writer, const Buffer *buffer, Place *plac
         define_allocate(writer);
         write_line(writer, *place, "%s %s%s = allocate(%" PRId64 ");", type,
                    arena_format(arena, buffer->rank > 1 ? "(*restrict %s)" : "*restrict %s", name),
-                   dimensions(arena, buffer, 1), round_up(bytes, ALIGNMENT));
+                   dimensions(arena, buffer, 1), bytes);
     } else {
         place->stack_bytes += bytes;
         write_line(writer, *place, "%s%s %s%s;",
@@ -245,7 +250,7 @@ static void write_block(CWriter *writer, Block block, Place place) {
     }
     place.origin = 0;
     while (allocated.count)
-        write_line(writer, place, "free(%s);", c_name(writer->arena, allocated.items[--allocated.count]));
+        write_line(writer, place, "release(%s);", c_name(writer->arena, allocated.items[--allocated.count]));
 }
 
 static bool is_passed_by_value(const Buffer *parameter) {

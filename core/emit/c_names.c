@@ -9,27 +9,21 @@ static const char escape[] = "user_";
 // Each list has a space before and after every word.
 static const char reserved_words[] =
     " alignas alignof asm auto bool break case char const constexpr continue default do double else enum "
-    "extern "
-    "false float for goto if inline int long nullptr register restrict return short signed sizeof static "
-    "static_assert struct switch thread_local true typedef typeof union unsigned void volatile while "
-    "NAN NULL INFINITY MAXFLOAT math_errhandling errno linux unix i386 "
-    "exp expf log logf sqrt sqrtf tanh tanhf floor floorf fabs fabsf fma fmaf copysign memcpy memset free "
-    "aligned_alloc abort allocate ranges now paused ";
+    "extern false float for goto if inline int long nullptr register restrict return short signed sizeof "
+    "static static_assert struct switch thread_local true typedef typeof union unsigned void volatile "
+    "while NAN NULL INFINITY MAXFLOAT math_errhandling errno linux unix i386 exp expf log logf sqrt sqrtf "
+    "tanh tanhf floor floorf fabs fabsf fma fmaf copysign memcpy memset malloc free abort allocate "
+    "release ranges now paused ";
 
 // Declared by the headers that are included, or built into compilers; also with a final f or l.
 static const char library_functions[] =
     " main abs acos acosh asin asinh atan atan2 atanh atexit atof atoi atol atoll bsearch calloc cbrt ceil "
-    "copysign cos cosh div erf erfc exit exp exp2 expm1 fabs fdim floor fma fmax fmin fmod fpclassify frexp "
-    "gamma "
-    "getenv hypot ilogb index isfinite isinf isnan isnormal j0 j1 jn labs ldexp ldiv lgamma llabs lldiv "
-    "llrint "
-    "llround log log10 log1p log2 logb lrint lround malloc memchr memcmp memmove modf nan nearbyint "
-    "nextafter "
-    "nexttoward pow printf qsort rand random realloc remainder remquo rint round scalb scalbln scalbn select "
-    "sin "
-    "sinh sqrt srand strcat strchr strcmp strcpy strlen strstr strtod strtof strtok strtol system tan tanh "
-    "tgamma "
-    "trunc y0 y1 yn ";
+    "copysign cos cosh div erf erfc exit exp exp2 expm1 fabs fdim floor fma fmax fmin fmod fpclassify "
+    "frexp gamma getenv hypot ilogb index isfinite isinf isnan isnormal j0 j1 jn labs ldexp ldiv lgamma "
+    "llabs lldiv llrint llround log log10 log1p log2 logb lrint lround memchr memcmp memmove modf nan "
+    "nearbyint nextafter nexttoward pow printf qsort rand random realloc remainder remquo rint round "
+    "scalb scalbln scalbn select sin sinh sqrt srand strcat strchr strcmp strcpy strlen strstr strtod "
+    "strtof strtok strtol system tan tanh tgamma trunc y0 y1 yn ";
 
 static bool is_listed(Arena *arena, const char *list, const char *name, size_t length) {
     return strstr(list, arena_format(arena, " %.*s ", (int)length, name)) != NULL;

@@ -208,7 +208,7 @@ local function line_code(scope, line)
 end
 
 -- A step leaves most lines as they were.
-local known_lines = setmetatable({}, {__mode = "v"})
+local known_lines = {}
 
 local function cached_line_code(buffers, line)
   local known = known_lines[line]
@@ -272,6 +272,11 @@ local function translate(text, parameters)
   end
   lines[#lines + 1] = ("end "):rep(close(0))
   return assert(load(table.concat(lines, "\n"), "=line", "t", helpers))
+end
+
+-- Forgets the lines that have been translated.
+function evaluator.forget()
+  known_lines = {}
 end
 
 -- Runs a program on a list of elements for each parameter, and leaves those lists alone. Returns

@@ -161,6 +161,7 @@ end
 -- Loads a kernel, and calls `play` with the session. Nothing is kept afterwards.
 function judge.session(seed, text, play)
   say("session", seed .. " " .. text)
+  evaluator.forget()
   local succeeded, problem = dry_run(function()
     local loaded, message = pcall(kernel, text)
     if not loaded or first_fault() then fail("load", loaded and first_fault() or message) end
