@@ -51,6 +51,8 @@ end
 -- Plays a random session for each seed. `sample` is the share of them that also go through the C back end;
 -- twice that share of those with GPU loops go through the GPU.
 function player.explore(first_seed, last_seed, sample)
+  -- The hook that looks out for Ctrl-C halves the evaluator's speed, and this process is short-lived.
+  debug.sethook()
   for seed = first_seed, last_seed do
     math.randomseed(seed)
     local text, nests = kernels.random()
