@@ -88,7 +88,7 @@ end
 
 -- Calls `offer` with each simpler list of steps, and kernel, until it returns true.
 local function each_simplification(case, offer)
-  for size = math.min(4, #case.steps), 1, -3 do
+  for _, size in ipairs {4, 1, 2} do
     for first = #case.steps - size + 1, 1, -size do
       if offer(without(case.steps, first, first + size - 1), case.kernel) then return true end
     end

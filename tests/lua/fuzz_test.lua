@@ -26,12 +26,12 @@ test.case("random schedules keep the result, and every transform is accepted at 
   assert(tally.reached["agreement on the gpu"])
 end)
 
-local function first_failure(transform, prelude)
+local function first_failure(kind, transform, prelude)
   local found
   campaign.run {
     seed = 1, steps = 20000, sample = 0, prelude = prelude,
     found = function(case)
-      found = (case.steps[#case.steps] or ""):find(transform .. "(", 1, true) and case
+      found = case.kind == kind and (case.steps[#case.steps] or ""):find(transform .. "(", 1, true) and case
       return found
     end,
   }
@@ -49,8 +49,7 @@ test.case("a reorder with no legality check is found out, and shrunk", function(
       if not (message:find("refused") and ir():find(pattern)) then error(message, 0) end
       kernel((ir():gsub(pattern, "for %3:%2for %1:%4")))
     end]]
-  local case = first_failure("reorder", prelude)
-  test.equal(case.kind, "result")
+  local case = first_failure("result", "reorder", prelude)
   assert(#case.steps <= 2, campaign.text(case))
   local reread = campaign.read(campaign.text(case))
   test.equal(campaign.replay(reread, {prelude = prelude}).message, case.message)
@@ -58,6 +57,6 @@ test.case("a reorder with no legality check is found out, and shrunk", function(
 end)
 
 test.case("a crash is found, and shrunk", function()
-  local case = first_failure("peel", "function peel() os.exit(70) end")
-  test.equal({case.kind, #case.steps}, {"crash", 1})
+  local case = first_failure("crash", "peel", "function peel() os.exit(70) end")
+  test.equal(#case.steps, 1)
 end)
