@@ -61,12 +61,15 @@ static void add_pair(Context *context, const Region *region, const Event *first,
         add_hazard(hazards, (Hazard){first, second, .question = question});
 }
 
-Hazards region_hazards(Context *context, const Placement *placement, const Region *region) {
+Hazards phase_hazards(Context *context, const Placement *placement, const Region *region,
+                      const Phase *phase) {
     Hazards hazards = {0};
     const Storage **storage = NEW_ARRAY(context->arena, const Storage *, region->events.count);
     for (int i = 0; i < region->events.count; i++) {
         const Buffer *buffer = region->events.items[i].site->buffer;
-        const Storage *found = buffer ? placement_storage(placement, buffer->name) : NULL;
+        const Storage *found = buffer && (!phase || region->events.items[i].phase == phase)
+                                   ? placement_storage(placement, buffer->name)
+                                   : NULL;
         // What a thread loop declares is private to its iterations, or else the verifier says so.
         if (found && (found->space == SPACE_SHARED || found->space == SPACE_GLOBAL) &&
             !scope_phase_root(found->scope))
@@ -85,6 +88,10 @@ Hazards region_hazards(Context *context, const Placement *placement, const Regio
         }
     }
     return hazards;
+}
+
+Hazards region_hazards(Context *context, const Placement *placement, const Region *region) {
+    return phase_hazards(context, placement, region, NULL);
 }
 
 static bool is_live(const Region *region, int position, StatementKind kind, const bool *ignored) {

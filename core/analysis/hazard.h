@@ -15,6 +15,9 @@ typedef LIST(Hazard) Hazards;
 // Every hazard of a launch, whatever barriers it has.
 Hazards region_hazards(Context *context, const Placement *placement, const Region *region);
 
+// Those with both ends in one phase.
+Hazards phase_hazards(Context *context, const Placement *placement, const Region *region, const Phase *phase);
+
 // In the functions below, `ignored` has a flag for each event of the region, and a barrier so flagged counts
 // as absent. It may be NULL.
 

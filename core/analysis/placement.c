@@ -164,10 +164,13 @@ static void add_events(Context *context, const Program *program, Region *region)
             PUSH(arena, region->phases, CLONE(arena, Phase, &phase));
         }
         event.phase = root ? region->phases.items[region->phases.count - 1] : NULL;
-        bool same_place = i > 0 && sites.items[i - 1]->home == site->home;
-        event.thread = same_place ? region->events.items[i - 1].thread
-                       : root     ? thread_in_phase(arena, event.phase, site->home, false)
-                                  : index_constant(arena, 0);
+        event.thread =
+            root ? thread_in_phase(arena, event.phase, site->home, false) : index_constant(arena, 0);
+        // Any lane of the warp may be the one through which an instruction touches an element.
+        if (scope_find_binding(site->home, binding_is_instruction)) {
+            site->scope = scope_declare(arena, site->scope, name_of("its lane"), WARP_SIZE);
+            event.thread = index_add(arena, event.thread, index_variable(arena, site->scope->variable));
+        }
         PUSH(arena, region->events, event);
     }
     for (int i = 0; i < region->events.count; i++)
@@ -255,6 +258,8 @@ static void add_storage(Context *context, Placement *placement, const Buffer *bu
     }
     if (storage.space == SPACE_GLOBAL)
         storage.launch = -1;
+    if (storage.space == SPACE_FRAGMENT)
+        storage.layout = fragment_layout(context->arena, placement->program, buffer->name);
     PUSH(context->arena, placement->storage, storage);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/analysis/dependence.h"
+#include "core/ir/instruction.h"
 
 // An outermost thread loop with all it holds. Warp loops count as the y axis of a phase 32 threads wide.
 typedef struct Phase {
@@ -30,11 +31,12 @@ typedef struct Event {
 // Where a buffer lives.
 typedef struct Storage {
     const Buffer *buffer;
-    Space space;        // never the default, nor local
-    const Scope *scope; // of its declaration
-    int launch;         // that holds it; -1 for global memory, and for what no single launch holds
-    int64_t bytes;      // of one copy, padding included; of one owner's part, if it has owners
-    int64_t offset;     // in the block's shared memory
+    Space space;           // never the default, nor local
+    const Scope *scope;    // of its declaration
+    int launch;            // that holds it; -1 for global memory, and for what no single launch holds
+    int64_t bytes;         // of one copy, padding included; of one owner's part, if it has owners
+    int64_t offset;        // in the block's shared memory
+    FragmentLayout layout; // of a fragment that an instruction uses
 } Storage;
 
 // The statements that one launch runs.

@@ -135,6 +135,10 @@ static void write_if(CudaWriter *writer, const Statement *statement, Position po
 
 static void write_declaration(CudaWriter *writer, const Buffer *buffer) {
     const Storage *storage = placement_storage(writer->placement, buffer->name);
+    if (storage->layout.packed)
+        cuda_line(writer, "__align__(%d) %s %s[%" PRId64 "]; // this lane's part", REGISTER_BYTES,
+                  cuda_storage_type(buffer->type), cuda_name(writer, buffer->name),
+                  fragment_slots(buffer, storage->layout));
     if (storage->space == SPACE_REGISTER)
         cuda_line(writer, "%s %s[%" PRId64 "];", cuda_storage_type(buffer->type),
                   cuda_name(writer, buffer->name), storage->bytes / type_size(buffer->type));
@@ -148,6 +152,8 @@ static void write_statement(CudaWriter *writer, const Statement *statement, Posi
             write_thread_loop(writer, statement, position, true);
         else if (binding_is_thread(statement->binding))
             write_phase(writer, statement, position.scope);
+        else if (statement->binding == BINDING_INSTRUCTION)
+            cuda_instruction(writer, statement, position.scope);
         else if (statement->binding != BINDING_VECTOR || !cuda_vector(writer, statement, position.scope))
             write_sequential_loop(writer, statement, position);
         break;
@@ -177,7 +183,8 @@ static void write_statement(CudaWriter *writer, const Statement *statement, Posi
 
 // Whether a statement is run whole by one thread of those that reach it.
 static bool runs_on_one_thread(const Statement *statement) {
-    if (statement->kind == STATEMENT_LOOP && binding_is_thread(statement->binding))
+    if (statement->kind == STATEMENT_LOOP &&
+        (binding_is_thread(statement->binding) || binding_is_instruction(statement->binding)))
         return false;
     for (int i = 0; i < statement->body.count + statement->otherwise.count; i++) {
         const Statement *inner = i < statement->body.count

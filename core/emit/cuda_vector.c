@@ -68,7 +68,7 @@ static bool write_direct_copy(CudaWriter *writer, const VectorStatement *planned
         if (asynchronous)
             cuda_line(writer, "lw_copy_async<%d>(&%s, &%s, %s);", bytes, to, from, inside);
         else if (source.guard.count)
-            cuda_line(writer, "*(%s *)&%s = %s ? *(const %s *)&%s : (%s){};", type, to, inside, type, from,
+            cuda_line(writer, "*(%s *)&%s = %s ? *(const %s *)&%s : %s{};", type, to, inside, type, from,
                       type);
         else
             cuda_line(writer, "*(%s *)&%s = *(const %s *)&%s;", type, to, type, from);

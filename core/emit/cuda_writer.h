@@ -92,6 +92,7 @@ const char *cuda_helper_text(Helper helper);
 // must run lane by lane.
 void cuda_assignment(CudaWriter *writer, const Statement *assignment, const Scope *scope);
 bool cuda_vector(CudaWriter *writer, const Statement *loop, const Scope *scope);
+void cuda_instruction(CudaWriter *writer, const Statement *loop, const Scope *scope);
 void cuda_atomic_update(CudaWriter *writer, const Site *site, const char *term, const Scope *scope);
 void cuda_declare_partials(CudaWriter *writer, const Statement *phase_root);
 void cuda_combine_partials(CudaWriter *writer, const Statement *phase_root, const Scope *scope);

@@ -47,7 +47,7 @@ int scope_depth(const Scope *scope) {
 }
 
 Scopes scope_entries(Arena *arena, const Scope *scope, const Scope *outer) {
-    int count = scope_depth(scope) - scope_depth(outer);
+    int count = (int)integer_max(0, scope_depth(scope) - scope_depth(outer));
     Scopes entries = {.items = NEW_ARRAY(arena, const Scope *, count), .count = count};
     for (; scope && count > 0; scope = scope->parent)
         entries.items[--count] = scope;

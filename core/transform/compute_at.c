@@ -180,7 +180,7 @@ static bool apply(Step *step) {
             .items[0]
             ->access;
     Block reads = footprint_redirect(arena, &footprint, loop.statement->body, window, dimensions);
-    cell = block_guarded(arena, footprint_guard(step->context, &footprint, false), cell);
+    cell = block_guarded(arena, footprint_guard(step->context, &footprint, COVERAGE_LOOSE), cell);
     step_replace(step, production.declaration, (Block){0});
     for (int i = 0; i < production.producers.count; i++)
         step_replace(step, production.producers.items[i], (Block){0});

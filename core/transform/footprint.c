@@ -371,13 +371,11 @@ static bool bears_on_element(Arena *arena, const Footprint *footprint, Condition
     return index_uses_any(condition.index, used);
 }
 
-Conditions footprint_guard(Context *context, const Footprint *footprint, bool only_writes) {
+Conditions footprint_guard(Context *context, const Footprint *footprint, Coverage coverage) {
     Arena *arena = context->arena;
     const Buffer *source = footprint->sites.items[0]->buffer;
     Conditions guard = {0}, tried = {0};
-    bool written = false;
-    for (int i = 0; i < footprint->sites.count; i++)
-        written |= footprint->sites.items[i]->writes;
+    bool only_writes = coverage == COVERAGE_WRITTEN;
     for (int i = 0; i < footprint->sites.count; i++) {
         Conditions candidates = footprint->sites.items[i]->writes || !only_writes
                                     ? touched_when(arena, footprint, i)
@@ -385,7 +383,7 @@ Conditions footprint_guard(Context *context, const Footprint *footprint, bool on
         for (int j = 0; j < candidates.count; j++) {
             Condition candidate = candidates.items[j];
             if (conditions_contain(tried, candidate) ||
-                (!written && !bears_on_element(arena, footprint, candidate)))
+                (coverage == COVERAGE_LOOSE && !bears_on_element(arena, footprint, candidate)))
                 continue;
             PUSH(arena, tried, candidate);
             if (holds_at_every_site(context, footprint, candidate, only_writes))

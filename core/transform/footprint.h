@@ -37,9 +37,15 @@ bool footprint_by_loops(Context *context, Sites sites, const Scope *outer, Names
 // The indices in the packed buffer of what a site touches.
 const Index **footprint_cell_of(Arena *arena, const Footprint *footprint, int site);
 
-// Conditions on the axes that hold wherever any site, or any writing site, touches the element; they include
-// that the element exists.
-Conditions footprint_guard(Context *context, const Footprint *footprint, bool only_writes);
+typedef enum Coverage {
+    COVERAGE_TOUCHED,
+    COVERAGE_WRITTEN,
+    COVERAGE_LOOSE, // as touched, less the guards on loops that the element does not depend on
+} Coverage;
+
+// Conditions on the axes that hold wherever the sites touch or write the element; they include that it
+// exists.
+Conditions footprint_guard(Context *context, const Footprint *footprint, Coverage coverage);
 
 // Whether one site touches every cell that passes the guard; and whether a site that writes without reading
 // comes first to every cell that a site reads.

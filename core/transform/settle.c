@@ -24,29 +24,44 @@ static bool lift_shared(Step *step, Name name) {
     return !root || restage(step, name) || nest_sink_threads(step, root->statement, declaration);
 }
 
+// The innermost thread loop, not counting one that numbers the lanes of a warp, which run in step anyway.
+static const Scope *innermost_threads(const Scope *scope) {
+    const Scope *warp = scope_find_binding(scope, binding_is_warp);
+    return warp ? warp : scope_find_binding(scope, binding_is_thread);
+}
+
 // Whether a phase can run as it stands: all its statements are on the same threads, and whatever lies between
 // its thread loops neither holds a buffer nor needs a barrier or a reduction.
 static bool phase_is_settled(Context *context, const Placement *placement, const Region *region,
                              const Phase *phase) {
     const Scope *innermost = NULL;
-    for (int i = 0; i < region->events.count; i++) {
-        const Event *event = &region->events.items[i];
-        const Scope *threads = scope_find_binding(event->site->home, binding_is_thread);
-        if (event->phase == phase && innermost && threads != innermost)
-            return false;
-        innermost = event->phase == phase ? threads : innermost;
-    }
     bool has_gap = false, reduces = false;
-    for (const Scope *entry = innermost; entry && scope_phase_root(entry); entry = entry->parent) {
-        if (entry != innermost && entry->statement->body.count != 1)
+    for (int i = 0; i < region->events.count; i++) {
+        const Site *site = region->events.items[i].site;
+        if (region->events.items[i].phase != phase)
+            continue;
+        if (innermost && innermost_threads(site->home) != innermost)
             return false;
-        has_gap |= entry->variable && !binding_is_thread(entry->statement->binding);
-        reduces |= entry->variable && entry->statement->reduce;
+        innermost = innermost_threads(site->home);
+        bool in_lanes = innermost != scope_find_binding(site->home, binding_is_thread);
+        if (in_lanes && site->buffer && site->buffer->space != SPACE_FRAGMENT &&
+            scope_phase_root(site->declared) &&
+            innermost_threads(site->declared) == scope_find_binding(site->declared, binding_is_thread))
+            return false;
+        for (const Scope *entry = scope_find_binding(site->home, binding_is_thread); scope_phase_root(entry);
+             entry = entry->parent) {
+            bool shared_with_others = entry != scope_find_binding(site->home, binding_is_thread) &&
+                                      entry->statement->body.count != 1;
+            if (shared_with_others && entry->depth < innermost->depth)
+                return false;
+            has_gap |=
+                shared_with_others || (entry->variable && !binding_is_thread(entry->statement->binding));
+            reduces |= entry->variable && entry->statement->reduce;
+        }
     }
-    Hazards hazards = has_gap && !reduces ? region_hazards(context, placement, region) : (Hazards){0};
+    Hazards hazards = has_gap && !reduces ? phase_hazards(context, placement, region, phase) : (Hazards){0};
     for (int i = 0; i < hazards.count; i++)
-        if (hazards.items[i].first->phase == phase && hazards.items[i].second->phase == phase &&
-            !hazards.items[i].carrier)
+        if (!hazards.items[i].carrier)
             return false;
     return !(has_gap && reduces);
 }
@@ -101,12 +116,12 @@ static bool threads_are_placeable(Step *step) {
 bool settle(Step *step) {
     step->program = program_tidy(step->context, step->program);
     const Program *tidy = step->program;
-    if (threads_are_placeable(step)) {
-        if (!for_each_buffer(step, SPACE_SHARED, lift_shared) || !perfect_phases(step) ||
-            !spread_copies(step) || !for_each_buffer(step, SPACE_REGISTER, give_owners) ||
-            !for_each_buffer(step, SPACE_FRAGMENT, give_owners))
-            return false;
-    }
+    if (!threads_are_placeable(step))
+        return true;
+    if (!for_each_buffer(step, SPACE_SHARED, lift_shared) || !perfect_phases(step) || !spread_copies(step) ||
+        !for_each_buffer(step, SPACE_REGISTER, give_owners) ||
+        !for_each_buffer(step, SPACE_FRAGMENT, give_owners) || !distribute_fragments(step))
+        return false;
     if (step->program != tidy)
         step->program = program_tidy(step->context, step->program);
     step->program = program_with_barriers(step->context, step->program);

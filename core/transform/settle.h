@@ -16,3 +16,6 @@ Program *program_with_barriers(Context *context, const Program *program);
 
 // Shares each `spread` nest out to the threads of its block, so that neighbours touch neighbouring addresses.
 bool spread_copies(Step *step);
+
+// Rewrites each nest that uses a fragment to run on the lanes that hold its elements.
+bool distribute_fragments(Step *step);

@@ -131,8 +131,9 @@ static bool split_buffer(const Splitting *splitting, Name name, Name *partials, 
     block_append(arena, &result, nest_insert_indices(arena, work, part->name, position, &picks[1], 1));
     block_append(
         arena, &result,
-        over_footprint(step, &footprint, "out",
-                       block_guarded(arena, footprint_guard(step->context, &footprint, true), combine)));
+        over_footprint(
+            step, &footprint, "out",
+            block_guarded(arena, footprint_guard(step->context, &footprint, COVERAGE_WRITTEN), combine)));
     step_replace(step, deferral.nest, block_simplify(arena, result, deferral.scope));
     step->context->reassociated |= reduction_rounds(first);
     return true;

@@ -158,6 +158,15 @@ static bool find_span(Step *step, const Staging *staging, Span *span) {
             }
         }
     }
+    // A cache's own copies in and out stay outside a further cache of it.
+    for (int side = 0; side < 2 && staging->writes && end - first > 1 &&
+                       cache_root(step->program, staging->source) != staging->source;
+         side++) {
+        const Statement *copy = sole_assignment(span->statements.items[side ? end - 1 : first]);
+        if (copy && statement_copied(step->program, copy, true) &&
+            (copy->target.buffer == staging->source) != side)
+            *(side ? &end : &first) += side ? -1 : 1;
+    }
     span->statements = block_slice(span->statements, first, end);
     return span->statements.count ||
            step_misuse(step, "%s does not %s %s", staging->at ? staging->at : "the kernel",
@@ -263,6 +272,25 @@ static const Statement *declaration_used_only_in(Step *step, Name buffer, Span s
                : NULL;
 }
 
+// The loosest guard on a fill that copies nothing undefined, and nothing that another thread may be writing.
+static Conditions fill_guard(Step *step, const Staging *staging, const Footprint *footprint) {
+    Sites sites = sites_of_buffer(
+        step->arena, block_sites(step->arena, step->program, step->program->body, NULL), staging->source);
+    if (staging->writes)
+        return footprint_guard(step->context, footprint, COVERAGE_TOUCHED);
+    Conditions loose = footprint_guard(step->context, footprint, COVERAGE_LOOSE);
+    const Scope *filling = scope_assume(step->arena, footprint->scope, loose);
+    bool written = false;
+    for (int i = 0; i < sites.count; i++) {
+        const Site *site = sites.items[i];
+        written |= site->writes;
+        if (site->writes && site->buffer->role == ROLE_TEMPORARY &&
+            site_covers(step->context, site, site->declared, filling, footprint->element))
+            return loose;
+    }
+    return written ? footprint_guard(step->context, footprint, COVERAGE_TOUCHED) : loose;
+}
+
 bool stage(Step *step, const Staging *staging) {
     Arena *arena = step->arena;
     Context *context = step->context;
@@ -289,10 +317,10 @@ bool stage(Step *step, const Staging *staging) {
         !shape_cache(step, staging, &footprint, cache, dimensions))
         return false;
     Redirection redirection = {&footprint, cache, dimensions};
-    Conditions touched = footprint_guard(context, &footprint, false), changed = {0};
+    Conditions touched = fill_guard(step, staging, &footprint), changed = {0};
     bool all_changed_are_written = false;
     if (staging->writes) {
-        changed = footprint_guard(context, &footprint, true);
+        changed = footprint_guard(context, &footprint, COVERAGE_WRITTEN);
         conditions_add_all(arena, &changed, touched);
         for (int i = 0; i < sites.count && !all_changed_are_written; i++)
             all_changed_are_written =

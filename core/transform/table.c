@@ -32,8 +32,7 @@
     ENTRY(multibuffer)         \
     ENTRY(reuse_shared)        \
     ENTRY(pipeline)            \
-    ENTRY(precision)           \
-    ENTRY(sync)
+    ENTRY(precision) ENTRY(tensorize) ENTRY(sync)
 
 #define DECLARE(name) extern const Transform transform_##name;
 EVERY_TRANSFORM(DECLARE)

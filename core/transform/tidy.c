@@ -113,17 +113,20 @@ static Block tidy_statement(Rewriter *rewriter, Statement *rebuilt, const Statem
     return holds_nothing ? (Block){0} : block_of(rewriter->arena, rebuilt);
 }
 
-Program *program_tidy(Context *context, const Program *program) {
-    for (int round = 0;; round++) {
-        Tidying tidying = {context, program, false};
-        Rewriter rewriter = {context->arena, &tidying, .index = tidy_index, .value = tidy_value,
-                             .statement = tidy_statement};
-        Program *tidy =
-            program_with_body(context->arena, program, rewrite_block(&rewriter, program->body, NULL));
-        if (!tidying.again || round == 4)
-            return tidy;
-        program = tidy;
+Block block_tidy(Context *context, const Program *program, Block block, const Scope *scope) {
+    enum { MOST_ROUNDS = 5 };
+    Tidying tidying = {context, program, true};
+    for (int round = 0; round < MOST_ROUNDS && tidying.again; round++) {
+        tidying.again = false;
+        block = rewrite_block(&(Rewriter){context->arena, &tidying, .index = tidy_index, .value = tidy_value,
+                                          .statement = tidy_statement},
+                              block, scope);
     }
+    return block;
+}
+
+Program *program_tidy(Context *context, const Program *program) {
+    return program_with_body(context->arena, program, block_tidy(context, program, program->body, NULL));
 }
 
 Block block_simplify(Arena *arena, Block block, const Scope *scope) {

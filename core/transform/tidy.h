@@ -8,5 +8,8 @@
 // empty. It renames and moves nothing, and tidying a tidy program changes nothing.
 Program *program_tidy(Context *context, const Program *program);
 
+// The same for a block whose scope is `scope`; `program` gives the buffers' types.
+Block block_tidy(Context *context, const Program *program, Block block, const Scope *scope);
+
 // Only simplifies the indices, which needs no proof. `scope` is the block's.
 Block block_simplify(Arena *arena, Block block, const Scope *scope);

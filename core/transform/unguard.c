@@ -124,6 +124,8 @@ static bool is_zero(const Trial *trial, const Value *value, Type type) {
     if (value->kind == VALUE_CAST || value->kind == VALUE_TF32)
         return is_zero(trial, value->operands[0],
                        value_type(trial->step->program, value->operands[0], value->type));
+    if (value->kind == VALUE_GUARDED)
+        return is_zero(trial, value->operands[0], type) && is_zero(trial, value->operands[1], type);
     Operator operation = value->kind == VALUE_OPERATION ? value->operation : OPERATOR_NONE;
     if (operation == OPERATOR_NEGATE || operation == OPERATOR_ABS)
         return is_zero(trial, value->operands[0], type);
@@ -219,29 +221,44 @@ static void unguard_statement(Unguarding *unguarding, Trial *trial, const Site *
                  block_guarded(arena, conditions, block_of(arena, statement)));
 }
 
-// A fill from a cache that already has zeroes at its edges needs no `select` of its own.
+typedef struct Unselecting {
+    const Unguarding *unguarding;
+    const Trial *trial;
+} Unselecting;
+
+// A read of a cache that already has zeroes at its edges needs no `select` of its own.
+static const Value *unselect(Rewriter *rewriter, const Value *rebuilt, const Value *original,
+                             const Scope *scope) {
+    (void)scope;
+    const Unselecting *unselecting = rewriter->user;
+    const Trial *trial = unselecting->trial;
+    for (int i = 0;
+         i < trial->all.count && original->kind == VALUE_GUARDED && value_is_zero(original->operands[1]);
+         i++) {
+        Site load = *trial->all.items[i];
+        if (load.load != original->operands[0] ||
+            !names_contain(unselecting->unguarding->caches, load.access.buffer))
+            continue;
+        const Scope *outside = load.scope->parent;
+        Conditions conditions = original->conditions;
+        for (int j = 0; j < conditions.count;) {
+            load.scope = where_it_fails(rewriter->arena, outside, conditions, j);
+            if (is_safe(trial, &load) && loads_zero(trial, &load))
+                conditions = without(rewriter->arena, conditions, j);
+            else
+                j++;
+        }
+        return value_guarded(rewriter->arena, conditions, rebuilt->operands[0], rebuilt->operands[1]);
+    }
+    return rebuilt;
+}
+
 static void unselect_statement(Unguarding *unguarding, Trial *trial, const Site *target) {
     Step *step = unguarding->step;
-    const Statement *statement = target->statement;
-    const Value *source = names_contain(unguarding->caches, target->access.buffer)
-                              ? statement_copied(step->program, statement, true)
-                              : NULL;
-    if (!source || source == statement->value)
-        return;
-    Statement *plain = CLONE(step->arena, Statement, statement);
-    Conditions conditions = statement->value->conditions;
-    plain->value = source;
-    for (int i = 0; i < conditions.count;) {
-        const Site *load =
-            sites_supposing(trial, target, plain, where_it_fails(step->arena, target->home, conditions, i))
-                .items[0];
-        if (is_safe(trial, load) && loads_zero(trial, load))
-            conditions = without(step->arena, conditions, i);
-        else
-            i++;
-    }
-    plain->value = value_guarded(step->arena, conditions, source, value_integer(step->arena, 0));
-    step_replace(step, statement, block_of(step->arena, plain));
+    Statement *plain = CLONE(step->arena, Statement, target->statement);
+    plain->value = rewrite_value(
+        &(Rewriter){step->arena, &(Unselecting){unguarding, trial}, .value = unselect}, plain->value, NULL);
+    step_replace(step, target->statement, block_of(step->arena, plain));
 }
 
 static void visit_statement(Unguarding *unguarding, int order,

@@ -23,6 +23,7 @@ void verifier_report(Verifier *verifier, FindingKind kind, Name subject, const S
 void verify_bounds(Verifier *verifier);
 void verify_claims(Verifier *verifier);
 void verify_structure(Verifier *verifier);
+void verify_instructions(Verifier *verifier);
 void verify_limits(Verifier *verifier);
 void verify_ownership(Verifier *verifier);
 void verify_synchronisation(Verifier *verifier);

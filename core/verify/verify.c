@@ -29,6 +29,7 @@ Findings verify_program(Context *context, const Program *program) {
     verify_claims(&verifier);
     verify_limits(&verifier);
     if (placed) {
+        verify_instructions(&verifier);
         verify_ownership(&verifier);
         verify_synchronisation(&verifier);
     }

@@ -15,5 +15,9 @@ Findings verify_definedness(Context *context, const Program *program);
 // loop.
 bool verify_claim(Context *context, const Program *program, const Statement *loop, const Scope *scope);
 
+// NULL if the nest at `loop`, which is marked as an ldmatrix, is one; otherwise why not. `scope` is round the
+// loop.
+const char *load_fault(Arena *arena, const Placement *placement, const Statement *loop, const Scope *scope);
+
 // Whether each access to a register or fragment buffer has its own thread or warp in the owner dimensions.
 bool owners_are_canonical(Arena *arena, Sites sites);

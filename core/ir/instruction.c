@@ -1,0 +1,85 @@
+#include "core/ir/instruction.h"
+
+#include <string.h>
+
+#define MULTIPLY(shape, lowest, types, ...)                                                          \
+    {                                                                                                \
+        "mma." shape, INSTRUCTION_MULTIPLY, lowest, 32, "mma.sync.aligned." shape ".row.col." types, \
+            __VA_ARGS__                                                                              \
+    }
+#define LOAD(suffix, ...)                                                                                 \
+    {                                                                                                     \
+        "ldmatrix." suffix, INSTRUCTION_LOAD, 75, 32, "ldmatrix.sync.aligned.m8n8." suffix ".shared.b16", \
+            __VA_ARGS__                                                                                   \
+    }
+
+const Instruction instructions[] = {
+    MULTIPLY("m16n8k16", 80, "f32.f16.f16.f32", TYPE_F16, TYPE_F32, .m = 16, .n = 8, .k = 16),
+    MULTIPLY("m16n8k16", 80, "f32.bf16.bf16.f32", TYPE_BF16, TYPE_F32, .m = 16, .n = 8, .k = 16),
+    MULTIPLY("m16n8k8", 75, "f32.f16.f16.f32", TYPE_F16, TYPE_F32, .m = 16, .n = 8, .k = 8),
+    MULTIPLY("m16n8k8", 80, "f32.tf32.tf32.f32", TYPE_F32, TYPE_F32, .tf32 = true, .m = 16, .n = 8, .k = 8),
+    MULTIPLY("m16n8k32", 80, "s32.s8.s8.s32", TYPE_I8, TYPE_I32, .m = 16, .n = 8, .k = 32),
+    LOAD("x4", .blocks = 4),
+    LOAD("x2", .blocks = 2),
+    LOAD("x1", .blocks = 1),
+    LOAD("x4.trans", .blocks = 4, .transposes = true),
+    LOAD("x2.trans", .blocks = 2, .transposes = true),
+    LOAD("x1.trans", .blocks = 1, .transposes = true),
+    {0},
+};
+
+const Instruction *instruction_find(const char *name) {
+    for (const Instruction *instruction = instructions; instruction->name; instruction++)
+        if (strcmp(instruction->name, name) == 0)
+            return instruction;
+    return NULL;
+}
+
+const char *instruction_operand_name(const Instruction *instruction) {
+    return instruction->tf32 ? "tf32" : type_name(instruction->operand);
+}
+
+const Index *fragment_lane(Arena *arena, FragmentLayout layout, Access access) {
+    const Index *quad = index_remainder(
+        arena, index_quotient(arena, access.indices[layout.quad_dimension], layout.packed), LANES_PER_GROUP);
+    return index_add_scaled(arena, quad, LANES_PER_GROUP,
+                            index_remainder(arena, access.indices[layout.group_dimension], LANE_GROUPS));
+}
+
+// How many neighbours along a dimension are shared out among the lanes together.
+static int64_t block_extent(FragmentLayout layout, int dimension) {
+    return dimension == layout.group_dimension  ? LANE_GROUPS
+           : dimension == layout.quad_dimension ? (int64_t)LANES_PER_GROUP * layout.packed
+                                                : 1;
+}
+
+const Index *fragment_slot(Arena *arena, const Buffer *buffer, FragmentLayout layout, Access access) {
+    const Index *block = index_constant(arena, 0);
+    for (int i = buffer->owners; i < buffer->rank; i++)
+        block = index_add_scaled(arena, index_quotient(arena, access.indices[i], block_extent(layout, i)),
+                                 ceiling_divide(buffer->shape[i], block_extent(layout, i)), block);
+    return index_add_scaled(arena,
+                            index_remainder(arena, access.indices[layout.quad_dimension], layout.packed),
+                            layout.packed, block);
+}
+
+int64_t fragment_slots(const Buffer *buffer, FragmentLayout layout) {
+    int64_t slots = layout.packed;
+    for (int i = buffer->owners; i < buffer->rank; i++)
+        slots = integer_multiply(slots, ceiling_divide(buffer->shape[i], block_extent(layout, i)));
+    return slots;
+}
+
+FragmentLayout fragment_layout(Arena *arena, const Program *program, Name buffer) {
+    Block loops = block_collect(arena, program->body, STATEMENT_LOOP);
+    for (int i = 0; i < loops.count; i++) {
+        Match match;
+        if (loops.items[i]->binding != BINDING_INSTRUCTION ||
+            match_multiply(arena, program, loops.items[i], loops.items[i]->instruction, &match))
+            continue;
+        for (int j = 0; j < LENGTH(match.operands); j++)
+            if (match.operands[j].access.buffer == buffer)
+                return match.operands[j].layout;
+    }
+    return (FragmentLayout){0};
+}

@@ -1,0 +1,117 @@
+// Whether each instruction's nest is what it means, and each other use of a fragment is on the lane that
+// holds it.
+#include "core/ir/simplify.h"
+#include "core/lower/address.h"
+#include "core/verify/verifier.h"
+
+static bool is_lane_axis(Binding binding) {
+    return binding_is_thread(binding) && !binding_is_warp(binding);
+}
+
+const char *load_fault(Arena *arena, const Placement *placement, const Statement *loop, const Scope *scope) {
+    Block assignments = block_collect(arena, loop->body, STATEMENT_ASSIGN);
+    FragmentLayout layout = assignments.count
+                                ? placement_storage(placement, assignments.items[0]->target.buffer)->layout
+                                : (FragmentLayout){0};
+    Match match;
+    const char *fault = match_load(arena, placement->program, loop, loop->instruction, layout, &match);
+    if (fault)
+        return fault;
+    Access source = match.operands[1].access;
+    const Storage *storage = placement_storage(placement, source.buffer);
+    const Operand *fragment = &match.operands[0];
+    bool transposes = match.instruction->transposes;
+    const Scope *inside = scope_enter(arena, scope_enter(arena, scope, loop), loop->body.items[0]);
+    int width = access_width(arena, placement, source, inside,
+                             transposes ? fragment->group_loop : fragment->quad_loop,
+                             transposes ? fragment->group_extent : fragment->quad_extent);
+    if (storage->space != SPACE_SHARED || width * type_size(storage->buffer->type) != WIDEST_ACCESS_BYTES)
+        return arena_format(arena,
+                            "it reads rows of 16 aligned bytes from shared memory, and those of %s are not "
+                            "so\n  try: padding of a multiple of 16 bytes, or padding before tensorize",
+                            source.buffer);
+    return NULL;
+}
+
+static const char *multiply_fault(Verifier *verifier, const Statement *loop) {
+    Match match;
+    const char *fault = match_multiply(verifier->arena, verifier->program, loop, loop->instruction, &match);
+    for (int i = 0; i < LENGTH(match.operands) && !fault; i++) {
+        FragmentLayout wanted = match.operands[i].layout,
+                       given =
+                           placement_storage(verifier->placement, match.operands[i].access.buffer)->layout;
+        if (wanted.group_dimension != given.group_dimension ||
+            wanted.quad_dimension != given.quad_dimension || wanted.packed != given.packed)
+            return arena_format(verifier->arena,
+                                "another use of %s spreads it over the lanes differently\n  try: a fragment "
+                                "of its own for each use",
+                                match.operands[i].access.buffer);
+    }
+    if (fault)
+        return fault;
+    const Target *target = verifier->context->target;
+    if (match.instruction->architecture > target->architecture)
+        verifier_report(verifier, FINDING_LIMIT, loop->instruction, loop, NULL,
+                        "%s on %s needs sm_%d or later, and the target is %s\n  try: mma.m16n8k8 on f16, "
+                        "which every target has",
+                        loop->instruction, instruction_operand_name(match.instruction),
+                        match.instruction->architecture, target->name);
+    // Tensor cores add their products in an order, and with a rounding, of their own.
+    verifier->context->reassociated |= type_is_float(match.instruction->result);
+    return NULL;
+}
+
+static void check_instruction(Verifier *verifier, const Statement *loop) {
+    const Scope *scope = program_locate(verifier->arena, verifier->program, loop).scope;
+    const Instruction *instruction = instruction_find(loop->instruction);
+    const char *fault = instruction && instruction->kind == INSTRUCTION_LOAD
+                            ? load_fault(verifier->arena, verifier->placement, loop, scope)
+                            : multiply_fault(verifier, loop);
+    const Scope *lanes = scope_find_binding(scope, is_lane_axis);
+    if (!fault && lanes)
+        fault = arena_format(
+            verifier->arena,
+            "a whole warp issues it, but it is inside the thread loop %s\n  try: bind(\"%s\", \"warp\")",
+            lanes->variable, lanes->variable);
+    if (!fault && !scope_find_binding(scope, binding_is_warp))
+        fault = "a whole warp issues it, and no loop round it is bound to warps\n  try: bind(loop, \"warp\") "
+                "on a loop inside the block's";
+    if (fault)
+        verifier_report(verifier, FINDING_CLAIM, loop->name, loop, NULL, "%s cannot be %s: %s", loop->name,
+                        loop->instruction, fault);
+}
+
+static void check_fragment_use(Verifier *verifier, const Site *site) {
+    Arena *arena = verifier->arena;
+    Name name = site->buffer->name;
+    FragmentLayout layout = placement_storage(verifier->placement, name)->layout;
+    if (!layout.packed) {
+        verifier_report(verifier, FINDING_UNFINISHED, name,
+                        program_declaration(arena, verifier->program, name), NULL,
+                        "%s is a fragment, and no instruction uses it yet", name);
+        return;
+    }
+    if (scope_find_binding(site->home, binding_is_instruction))
+        return;
+    const Index *lane = index_remainder(arena, scope_thread(arena, site->home), WARP_SIZE);
+    if (!proves(verifier->context, site->scope,
+                condition_simplify(arena,
+                                   condition_same(arena, fragment_lane(arena, layout, site->access), lane),
+                                   site->scope)))
+        verifier_report(verifier, FINDING_CLAIM, name, site->statement, NULL,
+                        "a statement on the fragment %s must work on one element at a time, so that it can "
+                        "run on the lane that holds it, and this one does not\n  %s\n  try: copying the "
+                        "fragment out through shared memory first",
+                        name, site_text(arena, site));
+}
+
+void verify_instructions(Verifier *verifier) {
+    Block loops = block_collect(verifier->arena, verifier->program->body, STATEMENT_LOOP);
+    for (int i = 0; i < loops.count; i++)
+        if (loops.items[i]->binding == BINDING_INSTRUCTION)
+            check_instruction(verifier, loops.items[i]);
+    Sites sites = block_sites(verifier->arena, verifier->program, verifier->program->body, NULL);
+    for (int i = 0; i < sites.count; i++)
+        if (sites.items[i]->buffer->space == SPACE_FRAGMENT)
+            check_fragment_use(verifier, sites.items[i]);
+}

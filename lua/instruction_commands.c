@@ -1,0 +1,52 @@
+// The command that lists the instruction table.
+#include "core/ir/instruction.h"
+#include "lua/command.h"
+
+static int list_instructions(Invocation *call) {
+    Arena *arena = call->arena;
+    Datum *list = datum_table(arena);
+    Text report = {.arena = arena};
+    for (const Instruction *instruction = instructions; instruction->name; instruction++) {
+        Datum *entry = datum_table(arena);
+        const char *meaning;
+        datum_set(arena, entry, "name", datum_string(arena, instruction->name));
+        datum_set(arena, entry, "target",
+                  datum_string(arena, arena_format(arena, "sm_%d", instruction->architecture)));
+        if (instruction->kind == INSTRUCTION_MULTIPLY) {
+            datum_set(arena, entry, "m", datum_integer(arena, instruction->m));
+            datum_set(arena, entry, "n", datum_integer(arena, instruction->n));
+            datum_set(arena, entry, "k", datum_integer(arena, instruction->k));
+            datum_set(arena, entry, "operands", datum_string(arena, instruction_operand_name(instruction)));
+            datum_set(arena, entry, "result", datum_string(arena, type_name(instruction->result)));
+            meaning = arena_format(arena, "%s[%d, %d] += %s[%d, %d] * %s[%d, %d]",
+                                   type_name(instruction->result), instruction->m, instruction->n,
+                                   instruction_operand_name(instruction), instruction->m, instruction->k,
+                                   instruction_operand_name(instruction), instruction->k, instruction->n);
+        } else {
+            meaning = arena_format(arena, "fills %d block%s of a fragment%s", instruction->blocks,
+                                   instruction->blocks == 1 ? "" : "s",
+                                   instruction->transposes ? ", transposed" : "");
+        }
+        text_join(
+            &report, "\n",
+            arena_format(arena, "%-18s sm_%d  %s", instruction->name, instruction->architecture, meaning));
+        datum_push(arena, list, entry);
+    }
+    session_print(call->session, OUTPUT_REPORT, text_string(&report));
+    return push_datum(call->lua, list);
+}
+
+const Command instruction_commands[] = {
+    {
+        .name = "instructions",
+        .signature = "instructions()",
+        .summary = "List the tensor-core instructions.",
+        .description = "Returns a list of {name, target}, where the target is the lowest that has the "
+                       "instruction; a multiply also has m, n, k, operands and result. The `mma` names are "
+                       "for `tensorize`, which chooses the `ldmatrix` forms by itself.",
+        .example = "instructions()",
+        .topic = TOPIC_LOOK,
+        .run = list_instructions,
+    },
+    {0},
+};
