@@ -168,7 +168,6 @@ static int run_compare(Invocation *call) {
     Text report = {.arena = arena};
     print_compared(&report, '-', a);
     print_compared(&report, '+', b);
-    text_join(&report, "\n", *diff ? diff : "the programs are the same");
     print_measured(&report, a);
     print_measured(&report, b);
     if (a->time.device && b->time.device && strcmp(a->time.device, b->time.device) == 0) {
@@ -177,6 +176,7 @@ static int run_compare(Invocation *call) {
         text_format(&report, "\nstep %d is %.2f times as fast as step %d", (speedup < 1 ? a : b)->number,
                     speedup < 1 ? 1 / speedup : speedup, (speedup < 1 ? b : a)->number);
     }
+    text_join(&report, "\n", *diff ? diff : "the programs are the same");
     session_print(call->session, OUTPUT_REPORT, text_string(&report));
     return push_datum(call->lua, result);
 }

@@ -126,6 +126,12 @@ void session_keep_journal(Session *session) {
                       "no journal is kept, as neither XDG_STATE_HOME nor HOME is set");
 }
 
+static void show_restoring(void *user) {
+    const Host *host = &((Session *)user)->host;
+    if (host->progress)
+        host->progress(host->user, "taking the journal's steps again");
+}
+
 static bool restore(Session *session, Arena *arena, const char *path, Error *error) {
     const char *folder = storage_state_path(arena, "journals");
     if (!path && !folder)
@@ -134,7 +140,8 @@ static bool restore(Session *session, Arena *arena, const char *path, Error *err
     Text contents = {.arena = arena}, warnings = {.arena = arena};
     if (!path || !storage_read(&contents, path, error))
         return false;
-    if (!journal_restore(&session->history, text_string(&contents), &warnings, error))
+    if (!journal_restore(&session->history, text_string(&contents), &warnings, show_restoring, session,
+                         error))
         return error_set(error, error->kind, "%s", arena_format(arena, "%s: %s", path, error->message));
     int count = session->history.entries.count;
     session_print(session, OUTPUT_WARNING, text_string(&warnings));
@@ -146,7 +153,9 @@ static bool restore(Session *session, Arena *arena, const char *path, Error *err
 bool session_resume(Session *session, const char *path) {
     Arena scratch = {0};
     Error error = {0};
+    session->open_transactions++;
     bool restored = restore(session, &scratch, path, &error);
+    session->open_transactions--;
     arena_release(&scratch);
     if (restored)
         session_commit(session);

@@ -145,12 +145,16 @@ bool walk_to_start(Session *session) {
     return go_to(session, current ? history_entry(&session->history, current->load->number) : NULL);
 }
 
-bool walk_backward(Session *session) {
-    Entry *current = session->history.current;
+Entry *walk_previous(const Session *session) {
+    const Entry *current = session->history.current;
     int position = walk_position(session, current);
-    Entry *previous = position > 0 ? session->walk->stops.items[position - 1].entry
-                      : current    ? current->parent
-                                   : NULL;
+    if (position > 0)
+        return session->walk->stops.items[position - 1].entry;
+    return current ? current->parent : NULL;
+}
+
+bool walk_backward(Session *session) {
+    Entry *previous = walk_previous(session);
     return previous ? go_to(session, previous) : nowhere_to_go(session, "this is the first step");
 }
 

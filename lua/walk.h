@@ -30,8 +30,9 @@ bool walk_start(Session *session, Chunk script);
 bool walk_forward(Session *session);
 bool walk_backward(Session *session);
 
-// The step already taken that forward would go to, or NULL.
+// The step already taken that forward, or backward, would go to; or NULL.
 Entry *walk_next(const Session *session);
+Entry *walk_previous(const Session *session);
 
 // Go to the branch's load; and run the rest of the script and go to where it ends, or redo as far as
 // possible.

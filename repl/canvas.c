@@ -79,9 +79,9 @@ Cells cells_clip(Arena *arena, Cells cells, int columns) {
 }
 
 // Where to end a part that can hold `count` cells: at the last of the spaces that are in fewest brackets and
-// if possible outside a product, not counting any that would leave it nearly empty.
+// if possible after a comma or outside a product, not counting any that would leave it nearly empty.
 static int best_break(Cells cells, int count, bool is_code) {
-    int best = count, best_cost = 2 * count + 2, depth = 0;
+    int best = count, best_cost = 3 * count + 3, depth = 0;
     for (int i = 0; i <= count; i++) {
         int code = cells.items[i].code;
         if (is_code)
@@ -90,7 +90,8 @@ static int best_break(Cells cells, int count, bool is_code) {
         if (code != ' ' || !follows_word)
             continue;
         int before = cells.items[i - 1].code, after = i + 1 < cells.count ? cells.items[i + 1].code : ' ';
-        int cost = 2 * depth + (is_code && (before == '*' || after == '*' || before == '@' || after == '@'));
+        bool is_tight = before == '*' || after == '*' || before == '@' || after == '@';
+        int cost = !is_code ? 0 : 3 * depth + (before == ',' ? 0 : is_tight ? 2 : 1);
         if (cost <= best_cost) {
             best = i;
             best_cost = cost;
@@ -115,6 +116,20 @@ Segments cells_wrap(Arena *arena, Cells cells, int columns, int hang) {
         if (!cells.count)
             return segments;
     }
+}
+
+const char *text_squeezed(Arena *arena, const char *text, int columns) {
+    Text squeezed = {.arena = arena};
+    while (*text) {
+        size_t length = strcspn(text, "\n");
+        bool is_long = length > (size_t)columns;
+        length += text[length] == '\n';
+        for (size_t i = 0; i < length; i++)
+            if (!is_long || i < 2 || strncmp(text + i - 2, "   ", 3) != 0)
+                text_append_bytes(&squeezed, text + i, 1);
+        text += length;
+    }
+    return text_string(&squeezed);
 }
 
 Box canvas_box(void) {

@@ -42,6 +42,10 @@ typedef LIST(Segment) Segments;
 // Code breaks inside as few brackets as it can.
 Segments cells_wrap(Arena *arena, Cells cells, int columns, int hang);
 
+// Messages line their evidence up with spaces, which only gets in the way in a line that must wrap. This is
+// the text with such spaces taken out of each line that is longer than `columns`.
+const char *text_squeezed(Arena *arena, const char *text, int columns);
+
 // The whole screen.
 Box canvas_box(void);
 

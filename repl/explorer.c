@@ -15,7 +15,7 @@
 #include "repl/view.h"
 
 #define SECONDS_BETWEEN_FRAMES 0.04
-enum { LONGEST_ECHO = 4 };
+enum { LONGEST_ECHO = 4, LOOK_AHEAD_MILLISECONDS = 2 };
 
 const View *const views[VIEW_COUNT] = {
     [VIEW_IR] = &ir_view,     [VIEW_STEPS] = &steps_view,  [VIEW_DIFF] = &diff_view,
@@ -66,9 +66,15 @@ static void print_for_session(void *user, OutputKind kind, const char *text, siz
     static const Ink inks[] = {
         [OUTPUT_NOTE] = INK_NOTE, [OUTPUT_WARNING] = INK_WARNING, [OUTPUT_ERROR] = INK_ERROR};
     Explorer *explorer = user;
+    Arena scratch = {0};
+    if (kind == OUTPUT_ERROR || kind == OUTPUT_WARNING) {
+        text = text_squeezed(&scratch, arena_substring(&scratch, text, length), canvas_box().width);
+        length = strlen(text);
+    }
     // A note on a step is shown with the step.
     if (kind != OUTPUT_NOTE || !explorer->session->history.current)
         record(explorer, (Row){.style.ink = inks[kind]}, text, length);
+    arena_release(&scratch);
 }
 
 // Following the session
@@ -201,8 +207,8 @@ static void begin_action(Explorer *explorer, const char *echo) {
     if (explorer->ir.refused[0] || explorer->ir.refused[1])
         explorer->is_built[VIEW_IR] = false;
     explorer->ir.refused[0] = explorer->ir.refused[1] = 0;
-    explorer->transcript.fresh = explorer->transcript.rows.count;
-    explorer->transcript.hides_stale = !echo;
+    transcript_dismiss(&explorer->transcript);
+    explorer->transcript.hides_stale = !echo || explorer->focus != FOCUS_PROMPT;
     explorer->console_scroll = 0;
     if (echo)
         record(explorer, (Row){.syntax = SYNTAX_LUA, .label = "> "}, echo, strlen(echo));
@@ -242,6 +248,8 @@ static void end_action(Explorer *explorer, const Entry *before, bool succeeded) 
         explorer->is_paging = true;
         explorer->panes[VIEW_LOG].top = explorer->panes[VIEW_LOG].cursor = explorer->transcript.fresh;
         explorer->log_seen = explorer->transcript.total;
+        transcript_dismiss(&explorer->transcript);
+        explorer->transcript.hides_stale = true;
     }
 }
 
@@ -318,7 +326,7 @@ static void take_interrupt(Explorer *explorer) {
 }
 
 static void run_main_loop(Explorer *explorer) {
-    for (bool has_news = true; !explorer->has_quit && !explorer->input.has_ended;) {
+    for (bool has_news = true, is_ahead = false; !explorer->has_quit && !explorer->input.has_ended;) {
         if (console_has_accepted()) {
             take_accepted_line(explorer);
             has_news = true;
@@ -328,9 +336,10 @@ static void run_main_loop(Explorer *explorer) {
             // Drawing may prepare a view, and read keys meanwhile, so they are looked for again before
             // waiting.
             draw(explorer);
-            has_news = false;
+            has_news = is_ahead = false;
         } else {
-            input_read(&explorer->input, -1);
+            input_read(&explorer->input, is_ahead ? -1 : LOOK_AHEAD_MILLISECONDS);
+            is_ahead = input_is_empty(&explorer->input) && !ir_look_ahead(explorer);
             has_news = terminal_take_damage() || interrupt_requested();
             if (interrupt_requested())
                 take_interrupt(explorer);
@@ -339,11 +348,13 @@ static void run_main_loop(Explorer *explorer) {
 }
 
 static void release(Explorer *explorer) {
-    Arena *arenas[] = {&explorer->input.arena, &explorer->transcript.arena, &explorer->notice_arena,
-                       &explorer->ir.arena,    &explorer->ir.fold_arena,    &explorer->code.arena,
-                       &explorer->loop.arena,  &explorer->manual.arena};
+    Arena *arenas[] = {&explorer->input.arena,   &explorer->transcript.arena, &explorer->notice_arena,
+                       &explorer->ir.fold_arena, &explorer->code.arena,       &explorer->loop.arena,
+                       &explorer->manual.arena};
     for (int i = 0; i < LENGTH(arenas); i++)
         arena_release(arenas[i]);
+    for (int i = 0; i < LENGTH(explorer->ir.recent); i++)
+        arena_release(&explorer->ir.recent[i].arena);
     for (ViewId view = 0; view < VIEW_COUNT; view++)
         pane_clear(&explorer->panes[view]);
 }
@@ -352,8 +363,9 @@ int explorer_run(const Options *options) {
     Explorer explorer = {.second = VIEW_STEPS};
     Error error = {0};
     input_discard(&explorer.input);
-    theme_start();
     console_start();
+    terminal_reselect();
+    theme_start();
     explorer.session = session_create((Host){.user = &explorer,
                                              .print = print_for_session,
                                              .progress = show_progress,

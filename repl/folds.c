@@ -12,7 +12,8 @@ static bool is_kind(const IrState *ir, int line, StatementKind kind) {
     return statement_on(ir, line) && statement_on(ir, line)->kind == kind;
 }
 
-void folds_find(IrState *ir) {
+void folds_find(IrLine *lines, int count) {
+    const IrState *ir = &(IrState){.lines = lines, .count = count};
     for (int line = 1, open = 0; line <= ir->count; line++) {
         IrLine *current = &ir->lines[line];
         for (; open; open = ir->lines[open].parent) {
@@ -111,6 +112,8 @@ Row folds_row(Arena *arena, const IrState *ir, int line) {
         if (ir->lines[inner].marker && ir->lines[inner].marker != row.marker)
             row.marker = '~';
     row.style.tint = row.marker == '+' || row.marker == '~' ? TINT_ADDED : TINT_NONE;
+    if (ir->is_outline && line == 1)
+        row.suffix = "";
     if (!first->is_folded)
         return row;
     row.suffix_ink = INK_NOTE;
@@ -128,12 +131,13 @@ Row folds_row(Arena *arena, const IrState *ir, int line) {
     return row;
 }
 
-// How many lines of the pane these lines take as now folded, counted no further than just past its height.
+// How many lines of the pane these lines take in an outline, where the heading is cut to one. It counts no
+// further than just past the pane's height.
 static int height_of(const IrState *ir, const Pane *pane, int first, int last) {
     int height = 0;
     for (int line = first; line <= last && height <= pane->box.height; line = folds_next(ir, line))
         height +=
-            ir->lines[line].is_folded
+            ir->lines[line].is_folded || line == 1
                 ? 1
                 : pane_row_height(pane, &(Row){.text = ir->lines[line].line.text, .syntax = SYNTAX_LOOP});
     return height;

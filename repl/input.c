@@ -153,7 +153,7 @@ void input_read(Input *input, int milliseconds) {
         input->is_overdue = time_left(input) == 0;
         return;
     }
-    if (input->start == input->pending.length)
+    if (input_is_empty(input))
         input_discard(input);
     char block[4096];
     ssize_t count = read(STDIN_FILENO, block, sizeof block);
@@ -181,6 +181,10 @@ bool input_peek(Input *input, Event *event) {
 
 void input_consume(Input *input) {
     input->start = input->next;
+}
+
+bool input_is_empty(const Input *input) {
+    return input->start == input->pending.length;
 }
 
 void input_discard(Input *input) {

@@ -63,5 +63,8 @@ void input_read(Input *input, int milliseconds);
 bool input_peek(Input *input, Event *event);
 void input_consume(Input *input);
 
+// Whether all that has been read has been consumed.
+bool input_is_empty(const Input *input);
+
 // Forgets what has been read and not consumed.
 void input_discard(Input *input);

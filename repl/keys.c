@@ -385,6 +385,8 @@ void keys_handle(Explorer *explorer, Event event) {
     if (event.key == EVENT_PASTE && explorer->focus == FOCUS_PANE)
         explorer->focus = FOCUS_PROMPT;
     const Shortcut *shortcut = shortcut_for(explorer, event.key);
+    ViewId view = explorer->active;
+    long printed = explorer->transcript.total;
     if (event.key >= EVENT_CLICK)
         handle_mouse(explorer, event);
     else if (shortcut)
@@ -395,4 +397,7 @@ void keys_handle(Explorer *explorer, Event event) {
         console_feed(event);
     else
         explorer_notify(explorer, "that key does nothing here: press : to type Lua, or ? for help");
+    // Turning to another view is a sign of having read the console.
+    if (explorer->active != view && explorer->transcript.total == printed && !explorer->is_busy)
+        transcript_dismiss(&explorer->transcript);
 }

@@ -81,9 +81,9 @@ static Segments row_segments(Arena *arena, const Pane *pane, const Row *row, con
     cells_add_styled(arena, &cells, row->text, length, row_styles(arena, row, length, sought));
     if (!row->suffix && !pane->left) {
         Segments segments = cells_wrap(arena, cells, width,
-                                       label_width   ? label_width
-                                       : row->syntax ? CODE_HANG
-                                                     : 0);
+                                       label_width                          ? label_width
+                                       : row->syntax || row->text[0] == ' ' ? CODE_HANG
+                                                                            : 0);
         segments.count = clamp(segments.count, 1, pane->box.height);
         return segments;
     }
@@ -91,7 +91,7 @@ static Segments row_segments(Arena *arena, const Pane *pane, const Row *row, con
                             (Style){row->suffix_ink, row->style.tint});
     cells = cells_skip(cells, pane->left);
     int spare = width - cells_width(cells);
-    suffix = cells_clip(arena, suffix, spare > width / 2 ? spare : width / 2);
+    suffix = cells_clip(arena, suffix, spare > 2 * width / 3 ? spare : 2 * width / 3);
     cells = cells_clip(arena, cells, width - cells_width(suffix));
     for (int i = 0; i < suffix.count; i++)
         PUSH(arena, cells, suffix.items[i]);

@@ -55,10 +55,10 @@ static Segments transcript_lines(Arena *arena, const Transcript *transcript, int
     return cells_wrap(arena, cells, canvas_box().width, 2);
 }
 
-// The height of the latest action's output, counted no further than just past `most`.
-static int fresh_height(Arena *arena, const Transcript *transcript, int most) {
+// The height of the transcript from a row on, counted no further than just past `most`.
+static int height_from(Arena *arena, const Transcript *transcript, int first, int most) {
     int height = 0;
-    for (int i = transcript->rows.count - 1; i >= transcript->fresh && height <= most; i--)
+    for (int i = transcript->rows.count - 1; i >= first && height <= most; i--)
         height += transcript_lines(arena, transcript, i).count;
     return height;
 }
@@ -71,7 +71,7 @@ static int most_console_rows(void) {
 bool screen_console_overflows(const Explorer *explorer) {
     Arena scratch = {0};
     int room = most_console_rows() - 1;
-    bool overflows = fresh_height(&scratch, &explorer->transcript, room) > room;
+    bool overflows = height_from(&scratch, &explorer->transcript, explorer->transcript.fresh, room) > room;
     arena_release(&scratch);
     return overflows;
 }
@@ -163,14 +163,15 @@ static Console lay_out_console(Arena *arena, const Explorer *explorer) {
     room -= console.typed.lines.count;
     console.notice = prose_lines(arena, explorer->notice ? explorer->notice : "", INK_STRONG, room);
     room -= console.notice.count;
-    bool is_outline = explorer->ir.is_outline && screen_shows(explorer, VIEW_IR);
-    int output = explorer->is_paging ? 0 : smaller(room, fresh_height(arena, &explorer->transcript, room));
+    // Someone who folds the program wants to see much of it, so the console then takes no more than it must.
+    bool is_folded = (explorer->ir.is_outline || explorer->ir.folds.count) && screen_shows(explorer, VIEW_IR);
+    int output = smaller(room, height_from(arena, &explorer->transcript, explorer->transcript.fresh, room));
     int note_rows = smaller(room, larger(room - output, 2));
     console.note = prose_lines(arena, explorer->shown ? explorer->shown->note : "", INK_NOTE,
-                               is_outline && height < 40 ? smaller(room, 1) : note_rows);
+                               is_folded && height < 40 ? smaller(room, 1) : note_rows);
     room -= console.note.count;
     int usual =
-        is_outline ? 0 : height / 6 - console.note.count - console.notice.count - console.typed.lines.count;
+        is_folded ? 0 : height / 6 - console.note.count - console.notice.count - console.typed.lines.count;
     console.output_height = larger(0, smaller(room, larger(output, usual)));
     return console;
 }
@@ -207,24 +208,42 @@ static int draw_lines(Box box, int row, Segments lines) {
     return row;
 }
 
+static void draw_cut(Arena *arena, Box box, int row, const char *what) {
+    canvas_fill((Box){box.row + row, box.column, 1, box.width}, " ", (Style){0});
+    const char *text = arena_format(arena, "%s the Log view has %s", theme_glyphs()->more, what);
+    canvas_draw(box, row, 0, cells_of(arena, text, SYNTAX_NONE, (Style){.ink = INK_FAINT}));
+}
+
+// An error says what matters first, so of one that is too long it is the start that shows. Returns whether
+// so.
+static bool draw_long_error(Arena *arena, const Transcript *transcript, Box box) {
+    int first = transcript->rows.count - transcript->error_height, row = 0;
+    if (first < transcript->fresh || box.height < 2 ||
+        height_from(arena, transcript, first, box.height) < box.height)
+        return false;
+    for (; first < transcript->rows.count && row <= box.height; first++)
+        row = draw_lines(box, row, transcript_lines(arena, transcript, first));
+    if (row > box.height)
+        draw_cut(arena, box, box.height - 1, "the rest");
+    return true;
+}
+
 // Draws upwards from the last row. Output that does not all fit starts with a line that says so.
 static void draw_output(Arena *arena, const Explorer *explorer, Box box) {
     const Transcript *transcript = &explorer->transcript;
-    int position = explorer->is_paging ? transcript->fresh + 1 : transcript->rows.count;
-    position = smaller(position, transcript->rows.count - explorer->console_scroll);
-    int row = box.height;
-    int oldest = transcript->hides_stale && !explorer->console_scroll ? transcript->fresh : 0;
+    if (!explorer->console_scroll && draw_long_error(arena, transcript, box))
+        return;
+    int position = transcript->rows.count - explorer->console_scroll;
+    int row = box.height,
+        oldest = transcript->hides_stale && !explorer->console_scroll ? transcript->fresh : 0;
     while (position > oldest && row > 0) {
         Segments lines = transcript_lines(arena, transcript, --position);
         row -= lines.count;
         draw_lines(box, row, lines);
     }
     bool is_cut = position > transcript->fresh || (position == transcript->fresh && row < 0);
-    if (is_cut && box.height > 1 && !explorer->console_scroll) {
-        canvas_fill((Box){box.row, box.column, 1, box.width}, " ", (Style){0});
-        const char *text = arena_format(arena, "%s the Log view has what came before", theme_glyphs()->more);
-        canvas_draw(box, 0, 0, cells_of(arena, text, SYNTAX_NONE, (Style){.ink = INK_FAINT}));
-    }
+    if (is_cut && box.height > 1 && !explorer->console_scroll)
+        draw_cut(arena, box, 0, "what came before");
 }
 
 static void draw_selection(Arena *arena, const Explorer *explorer) {

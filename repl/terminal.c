@@ -209,6 +209,11 @@ void terminal_lend(bool lent) {
     }
 }
 
+void terminal_reselect(void) {
+    set_term(terminal.screen);
+    follow_size();
+}
+
 static void stop(pid_t who) {
     terminal_lend(true);
     kill(who, SIGTSTP);

@@ -12,6 +12,10 @@ void terminal_close(void);
 // Gives the terminal to another program, and takes it back.
 void terminal_lend(bool lent);
 
+// Readline's start looks the terminal up again, which changes the description and size that curses works
+// with. This puts them back.
+void terminal_reselect(void);
+
 // Stops the process, as Ctrl-Z does, and returns when it is continued.
 void terminal_suspend(void);
 

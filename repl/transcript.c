@@ -28,12 +28,19 @@ static const char *row_text(Arena *arena, const char *bytes, size_t length) {
 }
 
 void transcript_add(Transcript *transcript, Row model, const char *bytes, size_t length) {
+    long total = transcript->total;
+    bool is_diff = length > 4 && memcmp(bytes, "--- ", 4) == 0;
     for (size_t start = 0; start <= length;) {
         const char *newline = memchr(bytes + start, '\n', length - start);
         size_t end = newline ? (size_t)(newline - bytes) : length;
         bool is_cut = end - start > LONGEST_ROW;
         end = is_cut ? start + LONGEST_ROW : end;
         model.text = row_text(&transcript->arena, bytes + start, end - start);
+        if (is_diff) {
+            char sign = model.text[0];
+            model.syntax = sign && strchr("+- ", sign) ? SYNTAX_LOOP : SYNTAX_NONE;
+            model.style.tint = sign == '+' ? TINT_ADDED : sign == '-' ? TINT_REMOVED : TINT_NONE;
+        }
         PUSH(&transcript->arena, transcript->rows, model);
         model.label = model.label ? "  " : NULL;
         transcript->total++;
@@ -42,6 +49,9 @@ void transcript_add(Transcript *transcript, Row model, const char *bytes, size_t
         start = end + !is_cut;
     }
     transcript->is_unfinished = false;
+    long added = transcript->total - total;
+    transcript->error_height =
+        model.style.ink == INK_ERROR && added <= transcript->rows.count ? (int)added : 0;
 }
 
 void transcript_add_stream(Transcript *transcript, const char *bytes, size_t length) {
@@ -56,4 +66,8 @@ void transcript_add_stream(Transcript *transcript, const char *bytes, size_t len
     transcript_add(transcript, (Row){0}, text_string(&text), text.length);
     transcript->is_unfinished = !is_finished;
     arena_release(&scratch);
+}
+
+void transcript_dismiss(Transcript *transcript) {
+    transcript->fresh = transcript->rows.count;
 }

@@ -56,9 +56,19 @@ typedef struct IrLine {
     bool is_folded;
 } IrLine;
 
-typedef struct IrState {
+// A step's program, printed and compared with the one before it.
+typedef struct MarkedStep {
     Arena arena;
-    IrLine *lines; // line n is lines[n]
+    const Entry *entry; // NULL in an unused slot
+    IrLine *lines;
+    int count;
+    long last_use;
+} MarkedStep;
+
+typedef struct IrState {
+    MarkedStep recent[4]; // the step on show, its two neighbours, and one more
+    long uses;
+    IrLine *lines; // of the step on show; line n is lines[n]
     int count;
     Arena fold_arena;
     Names folds;     // what the user has folded, by names that outlast a step
@@ -180,6 +190,9 @@ int bars_draw_keys(Explorer *explorer, Arena *arena, Box box);
 // Takes up the step on show, and aims at what it changed.
 void ir_follow_step(Explorer *explorer);
 
+// Readies one of the steps that the arrow keys lead to. Returns false if both are ready.
+bool ir_look_ahead(Explorer *explorer);
+
 // The line at the cursor, or 0; and bringing lines into view, with the cursor on the first.
 int ir_selected_line(const Explorer *explorer);
 void ir_reveal(Explorer *explorer, int first, int last);
@@ -195,8 +208,8 @@ void ir_go_to_linked_line(Explorer *explorer, int key);
 
 // folds.c
 
-// Finds the nests of the program, and folds those that are to be.
-void folds_find(IrState *ir);
+// Sets `last` and `parent` in lines 1 to `count`; and folds the nests that are to be folded.
+void folds_find(IrLine *lines, int count);
 void folds_choose(IrState *ir, const Pane *pane);
 
 // Folds or unfolds the nest at a line, and returns its first line; and unfolds whatever hides a line.

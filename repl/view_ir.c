@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/history/diff.h"
+#include "lua/walk.h"
 #include "repl/view.h"
 
 static TextLines texts_of(Arena *arena, Listing listing) {
@@ -12,24 +13,64 @@ static TextLines texts_of(Arena *arena, Listing listing) {
     return texts;
 }
 
-static void mark_changes(IrState *ir, Listing listing, const Program *before) {
-    TextLines earlier = texts_of(&ir->arena, program_listing(&ir->arena, before));
-    Changes changes = diff_lines(&ir->arena, earlier, texts_of(&ir->arena, listing));
+static void mark_changes(MarkedStep *step, Listing listing, const Program *before) {
+    Arena scratch = {0};
+    TextLines earlier = texts_of(&scratch, program_listing(&scratch, before));
+    Changes changes = diff_lines(&scratch, earlier, texts_of(&scratch, listing));
     bool follows_removal = false;
     for (int i = 0; i < changes.count; i++) {
         Change change = changes.items[i];
         if (change.kind != CHANGE_REMOVED) {
-            IrLine *line = &ir->lines[change.after + 1];
+            IrLine *line = &step->lines[change.after + 1];
             line->marker = (char)(change.kind == CHANGE_ADDED ? '+'
                                   : change.kind               ? '~'
                                   : follows_removal           ? '-'
                                                               : 0);
-            line->other = change.kind == CHANGE_EDITED ? earlier.items[change.before] : NULL;
+            if (change.kind == CHANGE_EDITED)
+                line->other = arena_string(&step->arena, earlier.items[change.before]);
         }
         follows_removal = change.kind == CHANGE_REMOVED;
     }
-    if (follows_removal && !ir->lines[ir->count].marker)
-        ir->lines[ir->count].marker = '-';
+    if (follows_removal && !step->lines[step->count].marker)
+        step->lines[step->count].marker = '-';
+    arena_release(&scratch);
+}
+
+// The slot that holds a step, or else the one unused for longest. Either way it counts as used now.
+static MarkedStep *slot_for(IrState *ir, const Entry *entry) {
+    MarkedStep *slot = &ir->recent[0];
+    for (int i = 1; i < LENGTH(ir->recent) && slot->entry != entry; i++)
+        if (ir->recent[i].entry == entry || ir->recent[i].last_use < slot->last_use)
+            slot = &ir->recent[i];
+    slot->last_use = ++ir->uses;
+    return slot;
+}
+
+static void mark_step(MarkedStep *step, const Entry *entry) {
+    arena_release(&step->arena);
+    Listing listing = program_listing(&step->arena, entry->outcome.program);
+    step->entry = entry;
+    step->count = listing.count;
+    step->lines = NEW_ARRAY(&step->arena, IrLine, listing.count + 1);
+    for (int i = 0; i < listing.count; i++)
+        step->lines[i + 1].line = listing.items[i];
+    folds_find(step->lines, step->count);
+    if (entry->kind != ENTRY_LOAD)
+        mark_changes(step, listing, entry->parent->outcome.program);
+}
+
+// Printing two long programs takes longer than a keypress may, so it is done while the user reads.
+bool ir_look_ahead(Explorer *explorer) {
+    const Entry *entries[] = {explorer->shown, walk_next(explorer->session),
+                              walk_previous(explorer->session)};
+    for (int i = 0; i < LENGTH(entries); i++) {
+        MarkedStep *step = entries[i] ? slot_for(&explorer->ir, entries[i]) : NULL;
+        if (step && step->entry != entries[i]) {
+            mark_step(step, entries[i]);
+            return true;
+        }
+    }
+    return false;
 }
 
 void ir_follow_step(Explorer *explorer) {
@@ -37,19 +78,15 @@ void ir_follow_step(Explorer *explorer) {
     const Entry *entry = explorer->shown;
     pane_clear(&explorer->panes[VIEW_IR]);
     explorer->is_built[VIEW_IR] = false;
-    arena_release(&ir->arena);
     ir->count = ir->wanted[0] = ir->wanted[1] = 0;
     if (!entry)
         return;
     const Program *program = entry->outcome.program;
-    Listing listing = program_listing(&ir->arena, program);
-    ir->count = listing.count;
-    ir->lines = NEW_ARRAY(&ir->arena, IrLine, listing.count + 1);
-    for (int i = 0; i < listing.count; i++)
-        ir->lines[i + 1].line = listing.items[i];
-    folds_find(ir);
-    if (entry->kind != ENTRY_LOAD)
-        mark_changes(ir, listing, entry->parent->outcome.program);
+    MarkedStep *step = slot_for(ir, entry);
+    if (step->entry != entry)
+        mark_step(step, entry);
+    ir->lines = step->lines;
+    ir->count = step->count;
     for (int line = 1; line <= ir->count; line++) {
         if (ir->lines[line].marker) {
             ir->wanted[0] = ir->wanted[0] ? ir->wanted[0] : line;
@@ -176,6 +213,7 @@ static void fold(Explorer *explorer, int key) {
     } else {
         ir->is_outline = !ir->is_outline && !ir->folds.count;
         ir->folds.count = 0;
+        transcript_dismiss(&explorer->transcript);
     }
     ir->wanted[0] = ir->wanted[1] = line;
     explorer->is_built[VIEW_IR] = false;

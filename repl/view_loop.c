@@ -45,6 +45,18 @@ static void add_loop(Pane *pane, const Statement *loop) {
                          .style.ink = INK_STRONG});
 }
 
+// The first line of a dependence's text names its kind and its buffer.
+static void add_carried(Pane *pane, const Datum *carried) {
+    Names kinds = {0};
+    for (int i = 0; i < carried->items.count; i++) {
+        const char *text = text_of(carried->items.items[i], "text");
+        names_add(&pane->arena, &kinds, name_of_bytes(text, strcspn(text, "\n")));
+    }
+    pane_add(pane,
+             (Row){.text = arena_format(&pane->arena, "It carries %s",
+                                        kinds.count ? names_joined(&pane->arena, kinds) : "no dependence")});
+}
+
 // Only the rows of legal moves have a link.
 static void add_moves(Pane *pane, const Datum *moves, bool legal) {
     for (int i = 0, count = 0; i < moves->items.count; i++) {
@@ -83,13 +95,16 @@ static void build(Explorer *explorer, Pane *pane) {
         pane_add_lines(pane, (Row){.text = *problem ? problem : "interrupted", .style.ink = INK_WARNING});
         return;
     }
-    const Datum *carried = datum_field(answer, "deps");
-    add_heading(pane, carried->items.count ? "It carries"
-                                           : "It carries no dependence: its iterations can run in any order");
+    const Datum *carried = datum_field(answer, "deps"), *moves = datum_field(answer, "moves");
+    add_carried(pane, carried);
+    add_moves(pane, moves, true);
+    add_moves(pane, moves, false);
+    if (carried->items.count)
+        add_heading(pane, "The iterations that conflict");
     for (int i = 0; i < carried->items.count; i++)
-        pane_add_lines(pane, (Row){.text = text_of(carried->items.items[i], "text")});
-    add_moves(pane, datum_field(answer, "moves"), true);
-    add_moves(pane, datum_field(answer, "moves"), false);
+        pane_add_lines(pane,
+                       (Row){.text = text_squeezed(&pane->arena, text_of(carried->items.items[i], "text"),
+                                                   pane->box.width)});
 }
 
 // The call goes to the prompt and is not run, as its factor or axis is only a suggestion.

@@ -310,7 +310,8 @@ static bool restore_record(Restoration *restoration, const Datum *record, Arena 
     return true;
 }
 
-bool journal_restore(History *history, const char *text, Text *warnings, Error *error) {
+bool journal_restore(History *history, const char *text, Text *warnings, void (*pulse)(void *user),
+                     void *user, Error *error) {
     if (strncmp(text, HEADING, strlen(HEADING)) != 0)
         return error_set(error, ERROR_USAGE, "this is not a loopwright journal");
     long version = strtol(text + strlen(HEADING), NULL, 10);
@@ -332,6 +333,7 @@ bool journal_restore(History *history, const char *text, Text *warnings, Error *
                                    "line %d of the journal is left out, with what follows from it: %s", line,
                                    fault.message));
         arena_release(&scratch);
+        pulse(user);
     }
     arena_release(&restoration.arena);
     return !interrupt_requested() || error_set(error, ERROR_INTERRUPTED, "interrupted");

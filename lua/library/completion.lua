@@ -97,7 +97,6 @@ end
 -- The strings that suit an option or a parameter, by its name in the signature; others name loops.
 local BY_NAME = {
   buffer = from("buffers"),
-  buf = from("buffers"),
   statement = loops_and_buffers,
   old = loops_and_buffers,
   before = loops_and_buffers,
@@ -205,12 +204,7 @@ end
 ---@return {signature: string, summary: string}? hint for the command being called, or whose name was just typed
 function completion.hint(line)
   local command = enclosing_call((scan(line))) or loopwright.find_command(line:match("([%w_.]*)$"))
-  if not command then return nil end
-  local signature = command.signature
-  if #command.options > 0 then
-    signature = signature:gsub("options%)$", "{" .. table.concat(command.options, "=, ") .. "=})")
-  end
-  return {signature = signature, summary = command.summary}
+  return command and {signature = command.signature, summary = command.summary}
 end
 
 return completion

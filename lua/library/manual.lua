@@ -59,7 +59,6 @@ end
 function manual.page(name)
   local command = loopwright.find_command(name)
   local parts = {command.signature, wrapped(sentence(command.summary) .. " " .. command.description, 76)}
-  if #command.options > 0 then parts[#parts + 1] = "Options: " .. table.concat(command.options, ", ") end
   parts[#parts + 1] = "Example:\n  " .. example_of(command):gsub("\n", "\n  ")
   return table.concat(parts, "\n")
 end
@@ -91,9 +90,6 @@ function manual.reference()
     for _, command in ipairs(commands) do
       local prose = markdown(sentence(command.summary) .. " " .. command.description)
       blocks[#blocks + 1] = ("### %s\n\n`%s`\n\n%s"):format(command.name, command.signature, wrapped(prose, 110))
-      if #command.options > 0 then
-        blocks[#blocks + 1] = ("Options: `%s`."):format(table.concat(command.options, "`, `"))
-      end
       blocks[#blocks + 1] = ("```lua\n%s\n```"):format(example_of(command))
     end
   end

@@ -6,6 +6,7 @@ for _, command in ipairs(loopwright.commands()) do
   test.case("the example of " .. command.name, function()
     test.contains(command.example, command.name)
     test.equal(command.signature:match("^[%w_]+"), command.name)
+    for _, option in ipairs(command.options) do test.contains(command.signature, option .. "=") end
     local result = test.loopwright {
       "run", "-", input = command.example, folder = test.folder(), environment = {VISUAL = "true"},
     }
@@ -24,7 +25,7 @@ test.case("help lists every command, and explains one", function()
   local index = test.loopwright {"run", "-e", "help()"}.output
   for _, command in ipairs(loopwright.commands()) do test.contains(index, "\n  " .. command.name .. " ") end
   local page = test.loopwright {"run", "-e", 'help("save")'}.output
-  test.contains(page, "save(path, {all=})\nWrite the session", "Options: all", 'Example:\n  use("matmul")')
+  test.contains(page, "save(path, {all=})\nWrite the session", 'Example:\n  use("matmul")')
   test.equal(test.loopwright {"run", "-e", "help(save)"}.output, page)
   test.rejects(function() help("svae") end, "there is no command svae; did you mean save?")
   test.rejects(function() help("gpu_blocks") end, 'bind(loop, "block.x")')

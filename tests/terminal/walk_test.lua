@@ -1,0 +1,135 @@
+-- Walking scripts, and bringing sessions back.
+local test = require "tests.lua.harness"
+local start = require "tests.terminal.tmux"
+
+local SCRIPT = [[
+use("matmul", {M=64, N=64, K=64})
+note("The naive nest.")
+local function block(loop)
+  split(loop, 8)
+  note("Blocks of " .. loop .. ".")
+end
+for _, loop in ipairs{"i", "j"} do block(loop) end
+print("the last line ran")
+]]
+
+local function walking(script)
+  local terminal = start {"s.lua", files = {["s.lua"] = script}}
+  terminal:wait(" step 1 ", "Ctrl-D quit")
+  return terminal
+end
+
+test.case("a script with loops and functions walks both ways", function()
+  local terminal = walking(SCRIPT)
+  terminal:wait("The naive nest.", "s.lua:1", "→ split(loop, 8)", "not i0")
+  terminal:press("Right")
+  terminal:shows [==[
+[1 IR] 2 Steps  3 Diff  4 Code  5 Loop  6 Log  7 Help  8 Script ───────── sm_90
+  1   kernel matmul(A: f32[64, 64], B: f32[64, 64], out C: f32[64, 64]):
+  2 ~   for i0 in 8:
+  3 +     for i1 in 8:
+  4         for j in 64:
+  5 ~         C[8 * i0 + i1, j] = 0
+  6           for k in 64:
+  7 ~           C[8 * i0 + i1, j] += A[8 * i0 + i1, k] * B[k, j]
+
+
+
+
+
+
+
+
+
+
+ step 2  split("i", 8)                                                  s.lua:4
+Blocks of i.
+
+
+>   → split(loop, 8)
+ ←→ step  Tab view  Esc browse  PgUp PgDn scroll  F1 help  Ctrl-D quit
+]==]
+  terminal:press("Right")
+  terminal:wait('step 3  split("j", 8)', "Blocks of j.", "the last line ran", "end of s.lua")
+  terminal:press("Right")
+  terminal:wait("this is the end of the script")
+  terminal:press("Left", "Left")
+  terminal:wait(" step 1 ", "The naive nest.", '→ split("i", 8)', "not i0")
+  terminal:press("Left")
+  terminal:wait("this is the first step")
+  terminal:press("Right", "BTab")
+  terminal:wait("[8 Script]", " 4 *   split(loop, 8)", " step 2 ")
+  terminal:quit()
+end)
+
+test.case("the user can leave the script, and take it up again", function()
+  local terminal = walking(SCRIPT)
+  terminal:press("Right")
+  terminal:enter('split("j", 32)')
+  terminal:wait("left s.lua", "→ back to the script")
+  terminal:press("Right")
+  terminal:wait('step 4  split("j", 8)', "j1 in 8", "your own steps stay")
+  terminal:press("F2")
+  terminal:wait('3   ├─split("j", 32)', '4 * └─split("j", 8)')
+  terminal:quit()
+end)
+
+test.case("a script that fails stops at that line, with the program as it was", function()
+  local terminal = walking('use("matmul")\nsplit("i", 8)\ntogether(function() split("j", 8)\nparallel("k") end)')
+  terminal:browse()
+  terminal:type(">")
+  terminal:wait("s.lua:4: refused:", "failed at s.lua:3", 'step 2  split("i", 8)', "not j0 in")
+  terminal:press("Right")
+  terminal:wait("the script stopped here")
+  terminal:quit()
+  terminal:run {test.write(terminal.folder .. "/broken.lua", "use(\n\n=")}
+  terminal:wait("broken.lua:3:", "no kernel")
+  terminal:quit()
+end)
+
+test.case("opening runs nothing slow, and Ctrl-C in a slow command only pauses the script", function()
+  local terminal = walking('use("matmul", {M=512, N=512, K=65536})\ntime{on="cpu"}\nsplit("i", 8)\n')
+  terminal:wait('→ time{on="cpu"}')
+  terminal:press("Right")
+  terminal:wait("Ctrl-C cancel")
+  terminal:press("C-c")
+  terminal:wait("the script is paused", '→ time{on="cpu"}', " step 1 ")
+  terminal:quit()
+end)
+
+test.case("with no script, the arrows undo and redo", function()
+  local terminal = start {"-e", 'use("matmul"); split("i", 8); split("j", 8)'}
+  terminal:wait(" step 3 ")
+  terminal:press("Left", "Left")
+  terminal:wait(" step 1 ")
+  terminal:press("Right")
+  terminal:wait(" step 2 ", '→ split("j", 8)')
+  terminal:quit()
+end)
+
+test.case("after a lost terminal, --resume brings the tree back, and leaves another instance alone", function()
+  local lost = start {}
+  lost:wait("Ctrl-D quit")
+  lost:enter('use("matmul"); split("i", 16); mark("first"); undo(); split("i", 32); undo()')
+  lost:wait(' step 1 ', '→ split("i", 32)')
+  local other = start {"-e", 'use("matmul", {M=7})', state = lost.state}
+  other:wait("M=7")
+  lost:tmux("kill-server")
+  other:wait_until("the process to end", function()
+    return not test.shell(("cat /proc/%d/stat 2>&1"):format(tonumber(test.read(lost.folder .. "/pid")))):find("%) [^Z]")
+  end)
+  local terminal = start {"--resume", state = lost.state, columns = 140}
+  terminal:wait("resumed 3 steps", '├─split("i", 16)  [first]', '└─split("i", 32)', " step 1 ")
+  terminal:quit()
+  other:quit()
+end)
+
+test.case("the final SGEMM, folded, fits on one screen", function()
+  local terminal = walking(test.read("tests/fixtures/pipelined-sgemm.lua") .. 'note(("A long note. "):rep(30))')
+  terminal:browse()
+  terminal:type(">")
+  terminal:wait("end of s.lua")
+  terminal:type("F")
+  terminal:wait("end of s.lua\n", "kernel matmul(", "for k0 in", "barrier", "C_reg ← ", "▸ C ← C_reg")
+  terminal:quit()
+end)
