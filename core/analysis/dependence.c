@@ -47,7 +47,7 @@ Dependences dependences_between(Context *context, const Site *first, const Site 
         outer = first->declared;
     const Scope *common = scope_common(first->home, second->home);
     Question question = question_same_element(context, first, second, outer);
-    if (!question_possible(question))
+    if (!scope_within(common, outer) || !question_possible(question))
         return dependences;
     Scopes entries = scope_entries(context->arena, common, outer);
     for (int i = 0; i < entries.count; i++) {

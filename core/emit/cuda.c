@@ -35,10 +35,8 @@ void cuda_assignment(CudaWriter *writer, const Statement *assignment, const Scop
     target = target ? target : cuda_element(writer, assignment->target, scope);
     // The instruction moves at least 4 bytes. Anything narrower is copied at once, which is never too late.
     if (source && bytes >= 4 && !cuda_stand_in(writer, source)) {
-        writer->helpers[HELPER_ASYNCHRONOUS_COPY] = true;
         Conditions inside = source == assignment->value ? (Conditions){0} : assignment->value->conditions;
-        cuda_line(writer, "lw_copy_async<%d>(&%s, &%s, %s);", bytes, target,
-                  cuda_element(writer, source->access, scope), cuda_conditions(writer, inside, scope));
+        cuda_asynchronous_copy(writer, assignment->target, source->access, bytes, inside, scope);
         return;
     }
     cuda_line(writer, "%s = %s;", target, cuda_assigned(writer, assignment, target, scope));
@@ -104,10 +102,12 @@ static void write_sequential_loop(CudaWriter *writer, const Statement *loop, Pos
     const Scope *outer = position.scope;
     position.scope = scope_enter(writer->arena, outer, loop);
     int64_t unrolling = loop_unrolling(writer->arena, writer->placement, loop);
-    if (unrolling && unrolling >= loop_extent(loop) && loop_extent(loop) >= 0)
+    if (unrolling && unrolling >= loop_extent(loop) && loop_extent(loop) >= 0) {
         cuda_line(writer, "#pragma unroll");
-    else if (unrolling)
+        PUSH(writer->arena, writer->unrolled, loop->name);
+    } else if (unrolling) {
         cuda_line(writer, "#pragma unroll %" PRId64, unrolling);
+    }
     const char *name = cuda_name(writer, loop->name);
     Range reach = {position.scope->range.low,
                    integer_max(position.scope->range.high, index_range(loop->lower, outer).high)};

@@ -84,8 +84,7 @@ static void write_load(CudaWriter *writer, const Match *match, const Scope *scop
     cuda_line(writer, "asm volatile(\"%s %s}, [%%%d];\"", instruction->ptx, text_string(&results.template),
               results.count);
     cuda_line(writer, "    : %s", text_string(&results.constraints));
-    cuda_line(writer, "    : \"r\"((unsigned)__cvta_generic_to_shared(&%s)) : \"memory\");",
-              cuda_element(writer, row, scope));
+    cuda_line(writer, "    : \"r\"(%s) : \"memory\");", cuda_shared_address(writer, row, scope));
 }
 
 void cuda_instruction(CudaWriter *writer, const Statement *loop, const Scope *scope) {

@@ -136,9 +136,9 @@ static void combine(CudaWriter *writer, const Event *event, int64_t scratch_offs
     cuda_open(writer, "if (thread < %" PRId64 ")", event->phase->threads);
     if (plan.lanes > 1) {
         cuda_line(writer, "#pragma unroll");
-        cuda_open(writer, "for (int lane = %" PRId64 "; lane > 0; lane /= 2)", plan.lanes / 2);
+        cuda_open(writer, "for (int lw_gap = %" PRId64 "; lw_gap > 0; lw_gap /= 2)", plan.lanes / 2);
         write_update(writer, site, partial,
-                     arena_format(writer->arena, "__shfl_xor_sync(0xffffffff, %s, lane)",
+                     arena_format(writer->arena, "__shfl_xor_sync(0xffffffff, %s, lw_gap)",
                                   cuda_from_storage(writer, type, partial)));
         cuda_close(writer);
     }

@@ -81,17 +81,25 @@ const char *cuda_helper_text(Helper helper) {
             "<< 8 * offset));\n"
             "  } while (seen != expected);\n"
             "}\n",
+        [HELPER_SHARED_ADDRESS] =
+            "// Summed in 32 bits: as a pointer, each address would take two registers.\n"
+            "template <class T> __device__ unsigned lw_address(T *shared, int offset) {\n"
+            "  return (unsigned)__cvta_generic_to_shared(shared) + offset * (int)sizeof(T);\n"
+            "}\n",
         [HELPER_ASYNCHRONOUS_COPY] =
             "// Starts a copy from global to shared memory; unless `inside`, it reads nothing and writes "
             "zeroes.\n"
-            "template <int bytes> __device__ void lw_copy_async(void *to, const void *from, bool inside) {\n"
-            "  unsigned address = (unsigned)__cvta_generic_to_shared(to), read = inside ? bytes : 0;\n"
+            "template <int bytes, class T>\n"
+            "__device__ void lw_copy_async(unsigned address, const T *row, long long offset, bool inside) {\n"
+            "  asm(\"\" : \"+l\"(row)); // keeps one pointer in registers, instead of one for each offset\n"
+            "  unsigned read = inside ? bytes : 0;\n"
             "  if (bytes == 16)\n"
-            "    asm volatile(\"cp.async.cg.shared.global [%0], [%1], 16, %2;\" :: \"r\"(address), "
-            "\"l\"(from), \"r\"(read) : \"memory\");\n"
+            "    asm volatile(\"cp.async.cg.shared.global [%0], [%1], 16, %2;\"\n"
+            "                 :: \"r\"(address), \"l\"(row + offset), \"r\"(read) : \"memory\");\n"
             "  else\n"
-            "    asm volatile(\"cp.async.ca.shared.global [%0], [%1], %3, %2;\" :: \"r\"(address), "
-            "\"l\"(from), \"r\"(read), \"n\"(bytes) : \"memory\");\n"
+            "    asm volatile(\"cp.async.ca.shared.global [%0], [%1], %3, %2;\"\n"
+            "                 :: \"r\"(address), \"l\"(row + offset), \"r\"(read), \"n\"(bytes) : "
+            "\"memory\");\n"
             "}\n",
     };
     return texts[helper];

@@ -13,11 +13,13 @@ static const char *wide_type(Type type, int width) {
     return bytes == 16 ? "int4" : bytes == 8 ? "int2" : bytes == 4 ? "int" : "short";
 }
 
+static Access lane_access(Arena *arena, const Site *site, const Statement *loop, int64_t lane) {
+    Replacement fixed = {loop->name, index_constant(arena, lane)};
+    return access_substitute(arena, site->access, (Substitution){.items = &fixed, .count = 1});
+}
+
 static const char *lane_element(CudaWriter *writer, const Site *site, const Statement *loop, int64_t lane) {
-    Replacement fixed = {loop->name, index_constant(writer->arena, lane)};
-    return cuda_element(
-        writer, access_substitute(writer->arena, site->access, (Substitution){.items = &fixed, .count = 1}),
-        site->scope);
+    return cuda_element(writer, lane_access(writer->arena, site, loop, lane), site->scope);
 }
 
 static void move_lanes(CudaWriter *writer, VectorAccess access, const Statement *loop, const char *lanes,
@@ -61,12 +63,14 @@ static bool write_direct_copy(CudaWriter *writer, const VectorStatement *planned
         return false;
     const char *type = wide_type(target.site->buffer->type, width),
                *inside = cuda_conditions(writer, source.guard, planned->scope);
-    writer->helpers[HELPER_ASYNCHRONOUS_COPY] |= asynchronous;
+
     for (int64_t lane = 0; lane < loop_extent(loop); lane += width) {
         const char *to = lane_element(writer, target.site, loop, lane),
                    *from = lane_element(writer, source.site, loop, lane);
         if (asynchronous)
-            cuda_line(writer, "lw_copy_async<%d>(&%s, &%s, %s);", bytes, to, from, inside);
+            cuda_asynchronous_copy(writer, lane_access(writer->arena, target.site, loop, lane),
+                                   lane_access(writer->arena, source.site, loop, lane), bytes, source.guard,
+                                   planned->scope);
         else if (source.guard.count)
             cuda_line(writer, "*(%s *)&%s = %s ? *(const %s *)&%s : %s{};", type, to, inside, type, from,
                       type);

@@ -58,7 +58,7 @@ static bool is_reserved(Arena *arena, const char *name) {
                                 "atomicMax atomicMin blockDim blockIdx exp expf fabs fabsf"
                                 " float2 float4 floor floorf fma fmaf fmax fmaxf fmin fminf gridDim int2 "
                                 "int4 log logf max min rsqrt rsqrtf sqrt sqrtf tanh"
-                                " tanhf threadIdx warpSize thread lane ";
+                                " tanhf threadIdx warpSize thread ";
     bool looks_like_macro = strlen(name) > 3 && !strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
     return looks_like_macro || name[0] == '_' || strncmp(name, "lw_", 3) == 0 ||
            strncmp(name, "cuda", 4) == 0 || strstr(words, arena_format(arena, " %s ", name));
@@ -155,13 +155,40 @@ const char *cuda_conditions(CudaWriter *writer, Conditions conditions, const Sco
     return conditions.count ? text_string(&text) : "true";
 }
 
-const char *cuda_element(CudaWriter *writer, Access access, const Scope *scope) {
+static const char *element_offset(CudaWriter *writer, Access access, const Scope *scope) {
     Address address = access_address(writer->arena, writer->placement, access, scope);
-    const char *name = cuda_name(writer, access.buffer), *plain = cuda_index(writer, address.plain, scope);
+    const char *plain = cuda_index(writer, address.plain, scope);
     if (!address.key)
-        return arena_format(writer->arena, "%s[%s]", name, plain);
-    return arena_format(writer->arena, "%s[%s + ((%s) ^ (%s))]", name, plain,
+        return plain;
+    return arena_format(writer->arena, "%s + ((%s) ^ (%s))", plain,
                         cuda_index(writer, address.swizzled, scope), cuda_index(writer, address.key, scope));
+}
+
+const char *cuda_element(CudaWriter *writer, Access access, const Scope *scope) {
+    return arena_format(writer->arena, "%s[%s]", cuda_name(writer, access.buffer),
+                        element_offset(writer, access, scope));
+}
+
+const char *cuda_shared_address(CudaWriter *writer, Access access, const Scope *scope) {
+    writer->helpers[HELPER_SHARED_ADDRESS] = true;
+    return arena_format(writer->arena, "lw_address(%s, %s)", cuda_name(writer, access.buffer),
+                        element_offset(writer, access, scope));
+}
+
+void cuda_asynchronous_copy(CudaWriter *writer, Access to, Access from, int bytes, Conditions inside,
+                            const Scope *scope) {
+    Names rolled = {0}, variables = scope_variables(writer->arena, scope, NULL);
+    for (int i = 0; i < variables.count; i++)
+        if (!names_contain(writer->unrolled, variables.items[i]))
+            PUSH(writer->arena, rolled, variables.items[i]);
+    const Index *source = access_address(writer->arena, writer->placement, from, scope).plain;
+    const Index *start = index_terms_using(writer->arena, source, rolled);
+    writer->helpers[HELPER_ASYNCHRONOUS_COPY] = true;
+    cuda_line(writer, "lw_copy_async<%d>(%s, %s + (%s), %s, %s);", bytes,
+              cuda_shared_address(writer, to, scope), cuda_name(writer, from.buffer),
+              cuda_index(writer, start, scope),
+              cuda_index(writer, index_subtract(writer->arena, source, start), scope),
+              cuda_conditions(writer, inside, scope));
 }
 
 const char *cuda_stand_in(const CudaWriter *writer, const void *node) {

@@ -15,6 +15,7 @@ typedef enum Helper {
     HELPER_DIVIDE,
     HELPER_SATURATE,
     HELPER_ATOMIC,
+    HELPER_SHARED_ADDRESS,
     HELPER_ASYNCHRONOUS_COPY,
     HELPER_COUNT,
 } Helper;
@@ -35,7 +36,8 @@ typedef struct CudaWriter {
     int depth, origin;
     bool helpers[HELPER_COUNT];
     LIST(StandIn) stand_ins;
-    Names taken; // every name in the program
+    Names unrolled; // the loops so far that the compiler will write out
+    Names taken;    // every name in the program
 } CudaWriter;
 
 // The name by which indices refer to the thread's linear number. No program can use it.
@@ -62,6 +64,13 @@ const char *cuda_index_type(Range range);
 
 // An element, as an lvalue of its storage type.
 const char *cuda_element(CudaWriter *writer, Access access, const Scope *scope);
+
+// The 32-bit address of an element in shared memory, as inline PTX takes it.
+const char *cuda_shared_address(CudaWriter *writer, Access access, const Scope *scope);
+
+// Writes an asynchronous copy of `bytes` between two elements; outside the conditions it writes zeroes.
+void cuda_asynchronous_copy(CudaWriter *writer, Access to, Access from, int bytes, Conditions inside,
+                            const Scope *scope);
 
 // The C++ type that holds an element in memory, and the one that holds it during arithmetic. Halves are
 // stored as their bits and computed as floats, and narrow integers are computed as int.

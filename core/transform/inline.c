@@ -59,7 +59,7 @@ bool inline_buffer(Step *step, const Buffer *buffer) {
     const Site *write = sites.count ? sites.items[0] : NULL;
     for (int i = 1; i < sites.count; i++)
         write = sites.items[i]->writes ? NULL : write;
-    if (!write || write->reads || !site_is_injective(step->context, write, write->declared))
+    if (!write || !write->writes || write->reads || !site_is_injective(step->context, write, write->declared))
         return step_refuse(step,
                            "%s must be computed by one plain assignment that sets each element once\n  try: "
                            "compute_at(\"%s\", loop)",
