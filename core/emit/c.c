@@ -7,6 +7,7 @@
 
 enum {
     MAX_STACK_BYTES = 256 * 1024, // for temporaries, well inside any thread's stack
+    SMALL_BYTES = 4096, // a temporary this small may be a tile of registers, and gets as much stack again
     MAX_UNROLLED_STATEMENTS = 2048,
 
     ALIGNMENT = 64,
@@ -214,7 +215,8 @@ static bool write_declaration(CWriter *writer, const Buffer *buffer, Place *plac
     Arena *arena = writer->arena;
     const char *name = c_name(arena, buffer->name), *type = c_storage_type(buffer->type);
     int64_t bytes = stored_bytes(buffer);
-    bool is_on_heap = bytes > ALIGNMENT && place->stack_bytes + bytes > MAX_STACK_BYTES;
+    int64_t allowance = bytes <= SMALL_BYTES ? 2 * MAX_STACK_BYTES : MAX_STACK_BYTES;
+    bool is_on_heap = bytes > ALIGNMENT && place->stack_bytes + bytes > allowance;
     if (is_on_heap) {
         define_allocate(writer);
         write_line(writer, *place, "%s %s%s = allocate(%" PRId64 ");", type,

@@ -6,10 +6,20 @@
 #include <string.h>
 
 #include "core/ir/print.h"
+#include "core/ir/simplify.h"
 #include "core/transform/loops.h"
 #include "core/transform/nest.h"
 
 enum { MAX_FACTORS = 8 };
+
+// Whether the loop's start moves with an outer loop, by less than whole tiles. Tiles that moved with it would
+// undo a skew, so they are cut on a fixed grid instead.
+static bool start_drifts(Step *step, Loop loop, int64_t size) {
+    Arena *arena = step->arena;
+    const Index *moving = index_offset(arena, loop.statement->lower, -loop.statement->lower->constant);
+    return !proves(step->context, loop.scope,
+                   condition_new(arena, index_remainder(arena, moving, size), RELATION_ZERO));
+}
 
 bool split_loop(Step *step, Loop loop, const int64_t *factors, int count, Tail tail, Name *names) {
     Arena *arena = step->arena;
@@ -37,9 +47,12 @@ bool split_loop(Step *step, Loop loop, const int64_t *factors, int count, Tail t
             names[i] = step_fresh_name(step, "%s%s%d", loop.name, last >= '0' && last <= '9' ? "_" : "", i);
         value = index_add_scaled(arena, index_variable(arena, names[i]), i ? factors[i - 1] : 0, value);
     }
-    value = index_add(arena, value, old->lower);
+    bool on_grid = tail == TAIL_GUARD && start_drifts(step, loop, size);
+    value = on_grid ? value : index_add(arena, value, old->lower);
     Block body = block_replace_variable(arena, old->body, loop.name, value);
-    if (tail == TAIL_GUARD && !divides)
+    if (on_grid)
+        body = block_guarded(arena, loop_bounds_on(arena, old, value), body);
+    else if (tail == TAIL_GUARD && !divides)
         body = block_guarded(arena, conditions_of(arena, condition_less(arena, value, old->upper)), body);
     bool keeps_inner = old->binding == BINDING_VECTOR || old->binding == BINDING_UNROLL;
     for (int i = count; i > 0; i--)
@@ -49,6 +62,10 @@ bool split_loop(Step *step, Loop loop, const int64_t *factors, int count, Tail t
     const Index *trips = index_quotient(
         arena, index_offset(arena, extent, tail == TAIL_GUARD && !divides ? size - 1 : 0), size);
     Statement *outer = statement_loop(arena, names[0], index_constant(arena, 0), trips, body);
+    if (on_grid) {
+        outer->lower = index_quotient(arena, old->lower, size);
+        outer->upper = index_quotient(arena, index_offset(arena, old->upper, size - 1), size);
+    }
     outer->binding = keeps_inner ? BINDING_NONE : old->binding;
     Block result = block_of(arena, outer);
     if (tail == TAIL_PEEL && !divides) {
@@ -114,7 +131,8 @@ const Transform transform_split = {
         "The factors, a number or a list, are the inner extents; the outermost loop takes what is left. `i` "
         "becomes `i0, i1`, and `i1` becomes `i1_0, i1_1`, unless `names` lists others. When the factors do "
         "not divide the extent, `tail=\"guard\"` (the default) skips the extra iterations with an `if`, "
-        "`\"peel\"` runs the rest in a loop of its own, and `\"exact\"` refuses.",
+        "`\"peel\"` runs the rest in a loop of its own, and `\"exact\"` refuses. A loop whose start moves "
+        "with an outer loop, as after `skew`, is guarded at both ends, so that its tiles stay in one place.",
     .example = "use(\"matmul\")\nlocal blocks, threads, elements = split(\"i\", {16, 4})",
     .argument_count = 2,
     .options = {"names", "tail"},

@@ -259,15 +259,17 @@ static bool shape_cache(Step *step, const Staging *staging, const Footprint *foo
     return true;
 }
 
-// The declaration of a temporary that lives no longer than one pass through the span, or NULL.
-static const Statement *declaration_used_only_in(Step *step, Name buffer, Span span) {
+// The declaration of a temporary whose values live no longer than one pass through the span, or NULL.
+static const Statement *declaration_used_only_in(Step *step, Name buffer, Span span,
+                                                 const Footprint *footprint) {
     const Statement *declaration = program_declaration(step->arena, step->program, buffer);
     Block elsewhere = block_splice(step->arena, step->program->body, span.statements.items[0],
                                    span.statements.count, (Block){0});
     if (!declaration || block_touches(elsewhere, buffer))
         return NULL;
     return scope_depth(program_locate(step->arena, step->program, declaration).scope) ==
-                   scope_depth(span.scope)
+                       scope_depth(span.scope) ||
+                   footprint_reads_are_defined(step->context, footprint)
                ? declaration
                : NULL;
 }
@@ -327,7 +329,7 @@ bool stage(Step *step, const Staging *staging) {
                 sites.items[i]->writes && footprint_is_filled_by(context, &footprint, i, changed);
     }
     const Statement *replaced =
-        staging->writes ? declaration_used_only_in(step, staging->source, span) : NULL;
+        staging->writes ? declaration_used_only_in(step, staging->source, span, &footprint) : NULL;
     Block result = block_of(arena, statement_buffer(arena, cache));
     // Cells that are copied out but may not be written must hold their old values.
     if (!replaced && (!all_changed_are_written || !footprint_reads_are_defined(context, &footprint)))
