@@ -123,7 +123,8 @@ end
 
 local function literal_code(text, type)
   if text == "inf" or text == "nan" then return text == "inf" and "math.huge" or "(0 / 0)" end
-  return ("%s(%s%s)"):format(type, text, is_float(type) and " * 1.0" or "")
+  -- In Lua source, the least integer written in decimal would be a float.
+  return ("%s(%q%s)"):format(type, tonumber(text), is_float(type) and " * 1.0" or "")
 end
 
 local FUNCTIONS = {
@@ -290,8 +291,8 @@ function evaluator.run(text, inputs)
   arithmetic.inexact = false
   local succeeded, problem = xpcall(program, tostring, arithmetic, offsets, math, arrays)
   if succeeded then return {arrays = arrays, is_exact = not arithmetic.inexact} end
-  if problem:find("interrupted") then error(problem, 0) end
-  return nil, (problem:gsub("^line:(%d+): attempt to perform arithmetic on a nil.*", "line %1 goes out of bounds"))
+  local line = problem:match("^line:(%d+): attempt to perform arithmetic on a nil") or error(problem, 0)
+  return nil, ("line %s goes out of bounds"):format(line)
 end
 
 return evaluator

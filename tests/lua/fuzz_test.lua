@@ -9,6 +9,7 @@ test.case("the evaluator knows undefined cells, bounds and padding", function()
   local heading = "kernel k(X: i8[2, 2], out Y: i8[3]):\n  buffer T: i8[1]\n  for i in 2:\n    "
   local function run(statement) return evaluator.run(heading .. statement .. "\n", {{100, 100, 3, 4}}) end
   test.equal(run("Y[i] = select(i > 0, X[i - 1, 1] + X[0, 0], index((i - 1) // 2))").arrays[2], {-1, -56})
+  test.equal(run("Y[i] = i64(-9223372036854775808) < 0").arrays[2], {1, 1})
   test.equal(run("Y[i] = 0 * T[0]").arrays[2], {})
   test.equal({run("Y[i] = X[0, i + 1]")}, {nil, "line 4 goes out of bounds"})
 end)
