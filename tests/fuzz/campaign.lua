@@ -5,7 +5,7 @@ local test = require "tests.lua.harness"
 
 local campaign = {}
 
-local SESSIONS_IN_BATCH, SECONDS_FOR_BATCH, SECONDS_FOR_REPLAY = 100, 300, 30
+local SESSIONS_IN_BATCH, SECONDS_FOR_BATCH, SECONDS_FOR_REPLAY = 250, 300, 30
 
 local function count(tally, key)
   tally[key] = (tally[key] or 0) + 1

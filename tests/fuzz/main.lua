@@ -33,7 +33,7 @@ local tally = campaign.run {
   seed = setting("FUZZ_SEED", 1),
   steps = setting("FUZZ_STEPS", 200000),
   seconds = setting("FUZZ_SECONDS"),
-  sample = setting("FUZZ_SAMPLE", 0.03),
+  sample = setting("FUZZ_SAMPLE", 0.015),
   found = function(case)
     os.execute("mkdir -p " .. test.quoted(folder))
     print(("%s: %s: %s"):format(test.write(free_path(), campaign.text(case)), case.kind, case.message:match("[^\n]*")))
