@@ -53,6 +53,14 @@ static const char *atom_text(Arena *arena, Term term, Names loops) {
 const char *index_text(Arena *arena, const Index *index, Names loops) {
     Text text = {.arena = arena};
     Term *terms = index_terms_in_reading_order(arena, index, loops);
+    // A count of tiles, such as (12 - i) // 4, is held as (-i) // 4 + 3.
+    if (index->count == 1 && index->constant > 0 && terms[0].kind == TERM_QUOTIENT &&
+        terms[0].coefficient == 1 &&
+        index_terms_in_reading_order(arena, terms[0].operand, loops)[0].coefficient < 0 &&
+        index->constant < MAX_INDEX_CONSTANT / terms[0].divisor) {
+        terms[0].operand = index_offset(arena, terms[0].operand, index->constant * terms[0].divisor);
+        return atom_text(arena, terms[0], loops);
+    }
     bool constant_first = !index->count || (terms[0].coefficient < 0 && index->constant > 0);
     if (constant_first)
         text_format(&text, "%" PRId64, index->constant);
