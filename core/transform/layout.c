@@ -13,9 +13,10 @@ static Buffer *read_temporary(Step *step) {
         return NULL;
     if (buffer->role != ROLE_TEMPORARY)
         step_refuse(step,
-                    "%s is a parameter, whose layout its caller chose\n  try: cache_read(\"%s\", ...), and "
+                    "%s is a parameter, whose layout its caller chose\n  try: cache_%s(\"%s\", ...), and "
                     "%s the cache",
-                    buffer->name, buffer->name, step->transform->name);
+                    buffer->name, buffer_is_output(buffer) ? "write" : "read", buffer->name,
+                    step->transform->name);
     else if (buffer->rank == buffer_hidden_rank(buffer))
         step_refuse(step, "%s is a scalar, and has no rows", buffer->name);
     else

@@ -34,8 +34,9 @@ bool slice_nest(Step *step, const Statement *nest, const Scope *scope, Name buff
             continue;
         if (key && !access_equal(key->access, site->access))
             return step_refuse(
-                step, "this nest must use one element of %s at a time, but its indices differ\n  %s\n  %s",
-                buffer, site_text(arena, key), site_text(arena, site));
+                step, "this nest must use one element of %s at a time, but its indices differ\n  %s%s%s",
+                buffer, site_text(arena, key), key->statement == site->statement ? "" : "\n  ",
+                key->statement == site->statement ? "" : site_text(arena, site));
         key = key && (key->writes || !writes) ? key : site;
     }
     if (!key)

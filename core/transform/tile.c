@@ -1,7 +1,29 @@
+#include <string.h>
+
 #include "core/transform/loops.h"
+
+// The skew that a refused reordering suggests is of the split loops, which the user never gets. Interchanging
+// the loops as they were tells which skew of those would do.
+static bool advise_on_whole_loops(Step *step, const Program *before, Names loops) {
+    static const char advice[] = "\n  try: skew(";
+    Error *error = step->context->error, refusal = *error;
+    char *unusable = strstr(refusal.message, advice);
+    if (!unusable)
+        return false;
+    *unusable = '\0';
+    Names reversed = {0};
+    for (int i = loops.count - 1; i >= 0; i--)
+        PUSH(step->arena, reversed, loops.items[i]);
+    step->program = before;
+    const char *usable = reorder_loops(step, reversed) ? NULL : strstr(error->message, advice);
+    error_append(&refusal, "%s", usable ? usable : "");
+    *error = refusal;
+    return false;
+}
 
 static bool apply(Step *step) {
     const Datum *sizes = step_argument(step, 1);
+    const Program *before = step->program;
     Names loops = {0}, order = {0}, inner = {0};
     if (!step_loop_names(step, step_argument(step, 0), &loops))
         return false;
@@ -23,7 +45,7 @@ static bool apply(Step *step) {
         PUSH(step->arena, order, inner.items[i]);
     for (int i = 0; i < order.count; i++)
         step_return(step, order.items[i]);
-    return reorder_loops(step, order);
+    return reorder_loops(step, order) || advise_on_whole_loops(step, before, loops);
 }
 
 const Transform transform_tile = {

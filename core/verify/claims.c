@@ -26,10 +26,11 @@ static const char *find_violation(Context *context, const Program *program, cons
         }
         const char *claim =
             loop->binding && loop->binding != BINDING_UNROLL ? binding_name(loop->binding) : "spread";
-        return arena_format(context->arena,
-                            "%s cannot be @ %s%s, because one iteration depends on another%s%s", loop->name,
-                            claim, loop->reduce ? " reduce" : "", dependence_text(*violation, NULL),
-                            advice(context->arena, program, loop, carried));
+        return arena_format(
+            context->arena, "%s cannot be @ %s%s, because one iteration depends on another%s%s%s", loop->name,
+            claim, loop->reduce ? " reduce" : "",
+            loop->reduce ? ", and not through updates with one operator in the buffer's own type" : "",
+            dependence_text(*violation, NULL), advice(context->arena, program, loop, carried));
     }
     return NULL;
 }
