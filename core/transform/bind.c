@@ -23,11 +23,13 @@ static bool bind_one(Step *step, Name name, Binding binding, bool reduce) {
     Loop loop = step_find_loop(step, name);
     if (loop.statement->binding == BINDING_INSTRUCTION)
         return step_require_unbound(step, loop);
-    Statement *bound = nest_constant_extent(step->context, loop.statement, loop.scope);
+    Statement *bound = binding ? nest_constant_extent(step->context, loop.statement, loop.scope)
+                               : statement_with_body(step->arena, loop.statement, loop.statement->body);
     bound->binding = binding;
-    bound->reduce = reduce;
+    bound->reduce = binding && reduce;
+    bound->unroll_factor = 0;
     bound->spread = false;
-    if (!verify_claim(step->context, step->program, bound, loop.scope))
+    if (binding && !verify_claim(step->context, step->program, bound, loop.scope))
         return false;
     step_replace(step, loop.statement, block_of(step->arena, bound));
     return true;
@@ -35,7 +37,7 @@ static bool bind_one(Step *step, Name name, Binding binding, bool reduce) {
 
 static bool read_axis(Step *step, Binding *binding) {
     static const char *const axes[] = {"block.x",  "block.y",  "block.z", "thread.x",
-                                       "thread.y", "thread.z", "warp"};
+                                       "thread.y", "thread.z", "warp",    "none"};
     static const char *const in_cuda[] = {"blockIdx.x",  "blockIdx.y",  "blockIdx.z",
                                           "threadIdx.x", "threadIdx.y", "threadIdx.z"};
     const Datum *given = step_argument(step, 1);
@@ -45,7 +47,7 @@ static bool read_axis(Step *step, Binding *binding) {
         axis++;
     if (axis == LENGTH(in_cuda) && !step_choice(step, given, "the axis", axes, LENGTH(axes), &axis))
         return false;
-    *binding = (Binding)(BINDING_BLOCK_X + axis);
+    *binding = axis == LENGTH(axes) - 1 ? BINDING_NONE : (Binding)(BINDING_BLOCK_X + axis);
     return true;
 }
 
@@ -82,7 +84,8 @@ const Transform transform_bind = {
         "spelling of one. Several loops on one axis number it together, the outermost slowest. The loop's "
         "`_init` and `_out` copies are bound too. Its iterations must be independent; with `reduce=true` "
         "they may also update one element with one operator, and the partial results are combined by "
-        "shuffles, through shared memory, or across blocks by atomics.",
+        "shuffles, through shared memory, or across blocks by atomics. The axis `\"none\"` makes any marked "
+        "loop plain again, which repairs a false claim.",
     .example = "use(\"matmul\")\nbind(\"i\", \"block.x\")\nbind(\"j\", \"thread.x\")",
     .argument_count = 2,
     .options = {"reduce"},

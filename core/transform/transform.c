@@ -226,8 +226,11 @@ bool step_require_unbound(Step *step, Loop loop) {
     Binding binding = loop.statement->binding;
     if (!binding_is_gpu(binding) && binding != BINDING_INSTRUCTION)
         return true;
-    return step_refuse(step, "%s is bound to %s, so its iterations are fixed\n  try: %s before binding it",
-                       loop.name, loop_binding_text(loop.statement), step->transform->name);
+    return step_refuse(step, "%s is bound to %s, so its iterations are fixed\n  try: %s before binding it%s",
+                       loop.name, loop_binding_text(loop.statement), step->transform->name,
+                       binding_is_gpu(binding)
+                           ? arena_format(step->arena, ", or bind(\"%s\", \"none\") first", loop.name)
+                           : "");
 }
 
 Name step_fresh_name(Step *step, const char *format, ...) {
