@@ -105,18 +105,28 @@ static bool check_size(Step *step) {
     return true;
 }
 
-static bool had_finding(const Program *program, Finding finding) {
-    for (int i = 0; i < program->findings.count; i++)
-        if (program->findings.items[i].kind == finding.kind &&
-            program->findings.items[i].subject == finding.subject)
+static bool names_something(const Program *program, Name name) {
+    return program_loop(program, name) || program_buffer(program, name);
+}
+
+// Whether the program had the finding before the step, perhaps under a name that the step has replaced.
+static bool had_finding(const Program *before, const Program *after, Finding finding) {
+    for (int i = 0; i < before->findings.count; i++) {
+        Finding old = before->findings.items[i];
+        if (old.kind == finding.kind &&
+            (old.subject == finding.subject ||
+             (names_something(before, old.subject) && !names_something(after, old.subject) &&
+              !names_something(before, finding.subject) && names_something(after, finding.subject))))
             return true;
+    }
     return false;
 }
 
 static bool refuse_new_faults(Step *step, const Program *before, Findings findings, Rules rules) {
     for (int i = 0; i < findings.count; i++) {
         Finding finding = findings.items[i];
-        if (had_finding(before, finding) || (finding.kind == FINDING_LIMIT && rules.defer_limits))
+        if (had_finding(before, step->program, finding) ||
+            (finding.kind == FINDING_LIMIT && rules.defer_limits))
             continue;
         if (finding.kind == FINDING_UNFINISHED) {
             step_report(step, "unfinished, so it runs only on the CPU: %.*s",
