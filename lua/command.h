@@ -31,11 +31,11 @@ struct Command {
     const char *description; // sentences, not wrapped
     const char *example;     // Lua that runs in a fresh session, in an empty folder, with no GPU
     Topic topic;
-    int argument_count;     // at most, before the table of options; -1 for any number, and no options
-    const char *options[8]; // the names that table may hold, then NULL
-    bool needs_program;     // without one, the call fails before `run`
-    bool is_step;           // a script being walked pauses before it
-    bool is_slow;           // a script being walked, if interrupted here, pauses and later calls it again
+    int argument_count;      // at most, before the table of options; -1 for any number, and no options
+    const char *options[12]; // the names that table may hold, then NULL
+    bool needs_program;      // without one, the call fails before `run`
+    bool is_step;            // a script being walked pauses before it
+    bool is_slow;            // a script being walked, if interrupted here, pauses and later calls it again
     bool keeps_steps; // if it fails, the steps that it took stay; those of any other command are rolled back
     // Pushes the results and returns how many, or fills in the error and returns COMMAND_FAILED.
     int (*run)(Invocation *call);

@@ -82,9 +82,12 @@ const char *cuda_helper_text(Helper helper) {
             "  } while (seen != expected);\n"
             "}\n",
         [HELPER_SHARED_ADDRESS] =
-            "// Summed in 32 bits: as a pointer, each address would take two registers.\n"
-            "template <class T> __device__ unsigned lw_address(T *shared, int offset) {\n"
-            "  return (unsigned)__cvta_generic_to_shared(shared) + offset * (int)sizeof(T);\n"
+            "// The thread's own part of an address takes one register, and the rest folds into the "
+            "instruction.\n"
+            "template <class T> __device__ unsigned lw_address(T *shared, int own, int rest) {\n"
+            "  unsigned address = (unsigned)__cvta_generic_to_shared(shared) + own * (int)sizeof(T);\n"
+            "  asm(\"\" : \"+r\"(address));\n"
+            "  return address + rest * (int)sizeof(T);\n"
             "}\n",
         [HELPER_ASYNCHRONOUS_COPY] =
             "// Starts a copy from global to shared memory; unless `inside`, it reads nothing and writes "

@@ -155,8 +155,7 @@ const char *cuda_conditions(CudaWriter *writer, Conditions conditions, const Sco
     return conditions.count ? text_string(&text) : "true";
 }
 
-static const char *element_offset(CudaWriter *writer, Access access, const Scope *scope) {
-    Address address = access_address(writer->arena, writer->placement, access, scope);
+static const char *address_text(CudaWriter *writer, Address address, const Scope *scope) {
     const char *plain = cuda_index(writer, address.plain, scope);
     if (!address.key)
         return plain;
@@ -165,14 +164,25 @@ static const char *element_offset(CudaWriter *writer, Access access, const Scope
 }
 
 const char *cuda_element(CudaWriter *writer, Access access, const Scope *scope) {
-    return arena_format(writer->arena, "%s[%s]", cuda_name(writer, access.buffer),
-                        element_offset(writer, access, scope));
+    return arena_format(
+        writer->arena, "%s[%s]", cuda_name(writer, access.buffer),
+        address_text(writer, access_address(writer->arena, writer->placement, access, scope), scope));
 }
 
 const char *cuda_shared_address(CudaWriter *writer, Access access, const Scope *scope) {
+    Arena *arena = writer->arena;
+    Address address = access_address(arena, writer->placement, access, scope);
+    Names threads = {0};
+    PUSH(arena, threads, cuda_thread_variable());
+    for (const Scope *entry = scope; (entry = scope_find_binding(entry, binding_is_thread));
+         entry = entry->parent)
+        PUSH(arena, threads, entry->variable);
+    const Index *whole = address.plain;
+    address.plain = index_terms_using(arena, whole, threads);
     writer->helpers[HELPER_SHARED_ADDRESS] = true;
-    return arena_format(writer->arena, "lw_address(%s, %s)", cuda_name(writer, access.buffer),
-                        element_offset(writer, access, scope));
+    return arena_format(arena, "lw_address(%s, %s, %s)", cuda_name(writer, access.buffer),
+                        address_text(writer, address, scope),
+                        cuda_index(writer, index_subtract(arena, whole, address.plain), scope));
 }
 
 void cuda_asynchronous_copy(CudaWriter *writer, Access to, Access from, int bytes, Conditions inside,

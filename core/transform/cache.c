@@ -22,6 +22,18 @@ static bool read_space(Step *step, const Scope *inside, Space *space) {
     return true;
 }
 
+static bool read_groups(Step *step, const Datum *by, LoopGroups *groups) {
+    Names all = {0};
+    int count = by->items.count ? by->items.count : 1;
+    for (int i = 0; i < count; i++) {
+        int start = all.count;
+        if (!step_loop_names(step, by->items.count ? by->items.items[i] : by, &all))
+            return false;
+        PUSH(step->arena, *groups, (Names){.items = all.items + start, .count = all.count - start});
+    }
+    return true;
+}
+
 static bool apply(Step *step, bool writes) {
     static const char *const suffixes[SPACE_COUNT] = {"", "global", "shared", "reg", "frag", "local"};
     const Datum *order = step_option(step, "order"), *by = step_option(step, "by"),
@@ -35,7 +47,7 @@ static bool apply(Step *step, bool writes) {
         return false;
     if (!read_space(step, at.name ? scope_enter(step->arena, at.scope, at.statement) : NULL,
                     &staging.cache.space) ||
-        (by->kind != DATUM_NIL && !step_loop_names(step, by, &staging.by)))
+        (by->kind != DATUM_NIL && !read_groups(step, by, &staging.by)))
         return false;
     if (staging.by.count > MAX_RANK)
         return step_misuse(step, "`by` may list at most %d loops", MAX_RANK);
@@ -75,7 +87,8 @@ const Transform transform_cache_read = {
         "`\"register\"`, `\"fragment\"`, `\"local\"` (the CPU's) or `\"global\"`. A shared cache holds what "
         "the whole block reads, and the block's threads fill it together; a register cache holds what one "
         "thread reads, without the gaps. `order={2, 1}` transposes the cache. `by={loops}` gives it one "
-        "dimension for each of those loops, which packs panels and builds im2col. `vector=n` copies n "
+        "dimension for each of those loops, which packs panels and builds im2col; a list in place of a loop "
+        "counts one dimension with several. `vector=n` copies n "
         "elements at a time. It makes no difference whether loops are bound before or after.",
     .example = "use(\"matmul\")\ntile({\"i\", \"j\"}, {16, 16})\nsplit(\"k\", 16)\nbind(\"i0\", "
                "\"block.y\"); bind(\"j0\", \"block.x\")\nbind(\"i1\", \"thread.y\"); bind(\"j1\", "

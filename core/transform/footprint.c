@@ -27,15 +27,15 @@ static Footprint footprint_new(Arena *arena, Sites sites, const Scope *outer) {
                        .positions = NEW_ARRAY(arena, Substitution, sites.count)};
 }
 
-static int64_t count_threads(Scopes loops) {
-    int64_t threads = 1;
+static int64_t count_iterations(Scopes loops) {
+    int64_t count = 1;
     for (int i = 0; i < loops.count; i++)
-        threads = integer_multiply(threads, loop_extent(loops.items[i]->statement));
-    return threads;
+        count = integer_multiply(count, loop_extent(loops.items[i]->statement));
+    return count;
 }
 
-// The number of a site's thread among those of its loops inside `outer`.
-static const Index *thread_number(Arena *arena, Scopes loops) {
+// The number of an iteration of several loops, the first slowest.
+static const Index *iteration_number(Arena *arena, Scopes loops) {
     const Index *number = index_constant(arena, 0);
     for (int i = 0; i < loops.count; i++)
         number = index_add_scaled(arena,
@@ -45,11 +45,11 @@ static const Index *thread_number(Arena *arena, Scopes loops) {
     return number;
 }
 
-// The position in loops.items[wanted] of the thread with this number.
-static const Index *thread_digit(Arena *arena, Scopes loops, int wanted, const Index *number,
-                                 const Scope *scope) {
+// The position in loops.items[wanted] of the iteration with this number.
+static const Index *iteration_digit(Arena *arena, Scopes loops, int wanted, const Index *number,
+                                    const Scope *scope) {
     Scopes faster = {.items = loops.items + wanted + 1, .count = loops.count - wanted - 1};
-    const Index *above = index_quotient(arena, number, count_threads(faster));
+    const Index *above = index_quotient(arena, number, count_iterations(faster));
     return index_simplify(arena, index_remainder(arena, above, loop_extent(loops.items[wanted]->statement)),
                           scope);
 }
@@ -59,11 +59,12 @@ static bool threads_can_own(Context *context, Sites sites, const Scope *outer, c
     for (int i = 0; i < sites.count; i++) {
         const Site *site = sites.items[i];
         // The loops must number the whole phase, and no partial result may be pending.
-        if (count_threads(loops[i]) != count_threads(loops[0]) || !loops[i].count || scope_phase_root(outer))
+        if (count_iterations(loops[i]) != count_iterations(loops[0]) || !loops[i].count ||
+            scope_phase_root(outer))
             return false;
         int64_t per_owner =
             loops[i].items[loops[i].count - 1]->statement->binding == BINDING_WARP ? WARP_SIZE : 1;
-        if (!index_equal(index_scale(arena, thread_number(arena, loops[i]), per_owner),
+        if (!index_equal(index_scale(arena, iteration_number(arena, loops[i]), per_owner),
                          scope_thread(arena, site->home)))
             return false;
         for (int j = 0; j <= i; j++) {
@@ -71,8 +72,8 @@ static bool threads_can_own(Context *context, Sites sites, const Scope *outer, c
                 continue;
             Question conflict = question_same_element(context, site, sites.items[j], outer);
             if (question_possible(
-                    question_with(conflict, constraint_unequal(thread_number(arena, loops[i]),
-                                                               thread_number(arena, loops[j])))))
+                    question_with(conflict, constraint_unequal(iteration_number(arena, loops[i]),
+                                                               iteration_number(arena, loops[j])))))
                 return false;
         }
     }
@@ -101,8 +102,8 @@ static Substitution *add_owners(Context *context, Footprint *footprint, bool wan
         for (int i = 0; i < sites.count; i++)
             PUSH(arena, footprint->positions[i],
                  (Replacement){footprint->axes.items[owner].variable,
-                               thread_digit(arena, model, owner, thread_number(arena, loops[i]),
-                                            sites.items[i]->scope)});
+                               iteration_digit(arena, model, owner, iteration_number(arena, loops[i]),
+                                               sites.items[i]->scope)});
     }
     footprint->rank = footprint->owners = model.count;
     for (int i = 0; i < sites.count; i++)
@@ -110,7 +111,7 @@ static Substitution *add_owners(Context *context, Footprint *footprint, bool wan
             PUSH(arena, from_owners[i],
                  (Replacement){loops[i].items[j]->variable,
                                index_add(arena, loops[i].items[j]->statement->lower,
-                                         thread_digit(arena, loops[i], j, number, footprint->scope))});
+                                         iteration_digit(arena, loops[i], j, number, footprint->scope))});
     return from_owners;
 }
 
@@ -286,25 +287,31 @@ Footprint footprint_of(Context *context, Sites sites, const Scope *outer, bool p
     return footprint;
 }
 
-bool footprint_by_loops(Context *context, Sites sites, const Scope *outer, Names loops,
+bool footprint_by_loops(Context *context, Sites sites, const Scope *outer, LoopGroups groups,
                         Footprint *footprint) {
     Arena *arena = context->arena;
     const Site *site = sites.items[0];
     *footprint = footprint_new(arena, sites, outer);
     Substitution from_axes = {0};
-    for (; footprint->rank < loops.count; footprint->rank++) {
-        const Statement *loop = scope_find(site->scope, loops.items[footprint->rank])->statement;
+    for (; footprint->rank < groups.count; footprint->rank++) {
+        Scopes loops = {0};
+        for (int i = 0; i < groups.items[footprint->rank].count; i++)
+            PUSH(arena, loops, scope_find(site->scope, groups.items[footprint->rank].items[i]));
+        footprint->shape[footprint->rank] = count_iterations(loops);
         const Index *axis = footprint->cell[footprint->rank] =
-            add_axis(arena, footprint, footprint->rank, loop_extent(loop), NULL);
-        footprint->shape[footprint->rank] = loop_extent(loop);
-        PUSH(arena, from_axes, (Replacement){loop->name, index_add(arena, loop->lower, axis)});
+            add_axis(arena, footprint, footprint->rank, count_iterations(loops), NULL);
+        for (int i = 0; i < loops.count; i++)
+            PUSH(arena, from_axes,
+                 (Replacement){loops.items[i]->variable,
+                               index_add(arena, loops.items[i]->statement->lower,
+                                         iteration_digit(arena, loops, i, axis, footprint->scope))});
         for (int i = 0; i < sites.count; i++)
             PUSH(arena, footprint->positions[i],
-                 (Replacement){axis->terms[0].variable,
-                               index_subtract(arena, index_variable(arena, loop->name), loop->lower)});
+                 (Replacement){axis->terms[0].variable, iteration_number(arena, loops)});
     }
     for (int dimension = 0; dimension < site->access.rank; dimension++) {
-        footprint->element[dimension] = index_substitute(arena, site->access.indices[dimension], from_axes);
+        footprint->element[dimension] = index_simplify(
+            arena, index_substitute(arena, site->access.indices[dimension], from_axes), footprint->scope);
         if (index_uses_any(footprint->element[dimension], scope_variables(arena, site->scope, outer)))
             return false;
     }

@@ -29,10 +29,13 @@ typedef struct Footprint {
 // provided that every site has the same threads and no thread writes what another touches.
 Footprint footprint_of(Context *context, Sites sites, const Scope *outer, bool per_thread);
 
-// The footprint with one dimension for each of `loops`, which must be round the site and have constant
-// extents. Other sites may be added if they have the same indices. False if the site uses another loop inside
-// `outer`.
-bool footprint_by_loops(Context *context, Sites sites, const Scope *outer, Names loops, Footprint *footprint);
+// Loops that count one dimension together, the first slowest.
+typedef LIST(Names) LoopGroups;
+
+// The footprint with one dimension for each group of loops, which must be round the sites and have constant
+// extents. The sites must have the same indices. False if they use another loop inside `outer`.
+bool footprint_by_loops(Context *context, Sites sites, const Scope *outer, LoopGroups groups,
+                        Footprint *footprint);
 
 // The indices in the packed buffer of what a site touches.
 const Index **footprint_cell_of(Arena *arena, const Footprint *footprint, int site);

@@ -207,14 +207,18 @@ static bool find_footprint(Step *step, const Staging *staging, Sites sites, cons
                 step, "`by` needs every access to %s to have the same indices, and these differ\n  %s\n  %s",
                 staging->source, site_text(step->arena, sites.items[0]),
                 site_text(step->arena, sites.items[i]));
-        for (int j = 0; j < staging->by.count; j++) {
-            const Scope *entry = scope_find(sites.items[i]->scope, staging->by.items[j]);
-            if (!entry || entry->depth <= scope_depth(scope) || loop_extent(entry->statement) < 1 ||
-                index_uses_any(entry->statement->lower, scope_variables(step->arena, entry, scope)))
-                return step_refuse(
-                    step,
-                    "%s must have a constant extent and lie between the cache and each access to %s\n  %s",
-                    staging->by.items[j], staging->source, site_text(step->arena, sites.items[i]));
+        for (int group = 0; group < staging->by.count; group++) {
+            Names loops = staging->by.items[group];
+            for (int j = 0; j < loops.count; j++) {
+                const Scope *entry = scope_find(sites.items[i]->scope, loops.items[j]);
+                if (!entry || entry->depth <= scope_depth(scope) || loop_extent(entry->statement) < 1 ||
+                    index_uses_any(entry->statement->lower, scope_variables(step->arena, entry, scope)))
+                    return step_refuse(step,
+                                       "%s must have a constant extent and lie between the cache and each "
+                                       "access to %s\n  %s",
+                                       loops.items[j], staging->source,
+                                       site_text(step->arena, sites.items[i]));
+            }
         }
     }
     if (!footprint_by_loops(step->context, sites, scope, staging->by, footprint))

@@ -14,7 +14,7 @@ typedef struct Transform {
     const char *description; // sentences, not wrapped
     const char *example;     // Lua that runs in a fresh session
     int argument_count;      // before the table of options; -1 for any number, and no options
-    const char *options[8];  // the names that table may hold, then NULL
+    const char *options[12]; // the names that table may hold, then NULL
     bool (*apply)(Step *step);
 } Transform;
 

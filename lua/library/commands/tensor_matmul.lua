@@ -1,0 +1,127 @@
+-- A composite schedule for matrix products on tensor cores. It is ordinary steps, so copy it and change it.
+local loopwright = require "loopwright"
+
+local INSTRUCTION_ROWS, INSTRUCTION_COLUMNS, CHUNK_BYTES = 16, 8, 16
+local ELEMENT_BYTES = {f16 = 2, bf16 = 2, f32 = 4, i8 = 1}
+
+---@param name string
+---@return table buffer
+local function find_buffer(name)
+  for _, buffer in ipairs(buffers()) do
+    if buffer.name == name then return buffer end
+  end
+  error(("there is no buffer %q; name the factors and the result with the option `buffers`"):format(name))
+end
+
+---@param type string the factors' element type
+---@return table instruction the deepest one that the target has
+local function choose_instruction(type)
+  local best
+  for _, entry in ipairs(select(2, dry_run(instructions))) do
+    local available = tonumber(entry.target:match("%d+")) <= tonumber(target():match("%d+"))
+    if available and entry.operands == (type == "f32" and "tf32" or type) and (not best or entry.k > best.k) then
+      best = entry
+    end
+  end
+  return best or error(("refused: %s has no tensor-core instruction for %s"):format(target(), type), 0)
+end
+
+---@param whole integer
+---@param part integer
+---@param what string
+---@return integer parts
+local function divide(whole, part, what)
+  if whole % part ~= 0 then error(("%s, %d, must be a multiple of %d"):format(what, whole, part)) end
+  return whole // part
+end
+
+---@param loop string
+---@param extent integer of a block's tile
+---@param warps integer
+---@param per_instruction integer
+---@param blocks? string the loop over tiles, if `loop` is already one tile
+---@return string ... the loops over blocks, warps, instructions and one instruction's elements
+local function split_tile(loop, extent, warps, per_instruction, blocks)
+  local count = divide(extent, warps * per_instruction, "the tile along " .. loop)
+  if blocks then return blocks, split(loop, {count, per_instruction}) end
+  return split(loop, {warps, count, per_instruction})
+end
+
+---@param options table
+local function tensor_matmul(options)
+  options = options or {}
+  local i, j, k = table.unpack(options.loops or {"i", "j", "k"})
+  local a, b, c = table.unpack(options.buffers or {"A", "B", "C"})
+  local type = find_buffer(a).type
+  local instruction, vector = choose_instruction(type), CHUNK_BYTES // ELEMENT_BYTES[type]
+  local asynchronous = target() ~= "sm_75"
+  local rows, columns, depth = table.unpack(options.tile or {128, 128, 4 * vector})
+  -- Without cp.async the next tile waits in registers, which leaves fewer for the result.
+  local warp_rows, warp_columns = table.unpack(options.warps or {2, asynchronous and 2 or 4})
+  local stages = options.stages or (asynchronous and 4 or 2)
+
+  local i0, i1, i2, i3 = split_tile(i, rows, warp_rows, INSTRUCTION_ROWS, options.blocks and options.blocks[1])
+  note("Rows: blocks, warps, instructions, and the 16 rows of one instruction.")
+  local j0, j1, j2, j3 =
+    split_tile(j, columns, warp_columns, INSTRUCTION_COLUMNS, options.blocks and options.blocks[2])
+  note("Columns likewise, 8 to an instruction.")
+  local steps = divide(depth, instruction.k, "the tile's depth")
+  local k0, k1, k2 = split(k, {steps, instruction.k})
+  note("The sum: tiles in shared memory, instructions, and the terms of one instruction.")
+  reorder(i0, j0, i1, j1, k0, k1, i2, j2, i3, j3, k2)
+  note("The instruction's three loops go innermost.")
+  if options.consumer then
+    fuse_consumer(c, j0)
+    note("Each block finishes its own tile, so the product need not reach memory.")
+  end
+  bind({i0, j0}, "block.x")
+  note("A block for each tile of the result.")
+  bind({i1, j1}, "warp")
+  note("Tensor cores are driven by whole warps.")
+  cache_write(c, {at = j0, space = "fragment"})
+  note("The sums stay in registers, spread over each warp's lanes.")
+  for position, factor in ipairs {a, b} do
+    local by = options.gather and (position == 1 and {{i1, i2, i3}, {k1, k2}} or {{k1, k2}, {j1, j2, j3}}) or nil
+    local staged = cache_read(factor, {at = k0, space = "shared", vector = vector, by = by})
+    note(("The block copies its tile of %s together, 16 bytes to a thread."):format(factor))
+    local padding = options.padding and options.padding[position]
+    if padding then
+      pad(staged, padding)
+      note("Padding starts each row in other banks.")
+    elseif dry_run(swizzle, staged) then
+      swizzle(staged)
+      note("A swizzle puts the rows that are read together in different banks.")
+    end
+    cache_read(staged, {at = k1, space = "fragment"})
+    note("Each warp takes what its next instructions need.")
+  end
+  unguard(k0)
+  note("Ragged edges become zeroes, since an instruction always does its whole tile.")
+  tensorize(i3, instruction.name)
+  note("The innermost nest becomes one instruction, and the fragments go to their lanes.")
+  if stages > 1 then
+    pipeline(k0, {stages = stages, async = asynchronous})
+    note(("Tiles are fetched %d ahead, with one barrier for each."):format(stages - 1))
+  end
+  if stages > 1 and steps > 1 and options.prefetch ~= false then
+    pipeline(k1, {stages = 2, across = k0})
+    note("Fragments are loaded one instruction ahead too, even across that barrier.")
+  end
+end
+
+loopwright.command {
+  name = "tensor_matmul",
+  signature = "tensor_matmul{tile=, warps=, stages=, padding=, prefetch=, loops=, buffers=, ...}",
+  summary = "Schedule a matrix product for tensor cores, as ordinary steps.",
+  description = "`tile` is a block's rows, columns and depth, `warps` its warps down and across, and `stages` the "
+    .. "length of its pipeline (1 for none). The tiles are swizzled, unless `padding` gives each factor's. "
+    .. "`prefetch=false` loads fragments only when they are needed, which saves registers. `loops` and `buffers` "
+    .. "name the rows, columns and sum, and the two factors and the result; if the rows and columns are already "
+    .. "tiled, `blocks` names the loops over the tiles. `consumer=true` fuses the nest that "
+    .. "reads the result, and `gather=true` builds the tiles by their loops, as im2col needs. The instruction "
+    .. "follows the factors' type and the target; f32 needs `precision` first.",
+  example = 'use("matmul", {type="bf16"})\ntensor_matmul{tile={128, 64, 32}, stages=3}',
+  arguments = 0,
+  options = {"tile", "warps", "stages", "padding", "prefetch", "loops", "buffers", "blocks", "consumer", "gather"},
+  run = tensor_matmul,
+}

@@ -1,0 +1,27 @@
+-- A convolution as a matrix product on tensor cores. The rows are the output's pixels, the columns its filters,
+-- and the sum runs over the window and the channels. The matrix of windows (im2col) exists only tile by tile.
+local sizes = gpu() and {N = 32, H = 56, W = 56, C = 64, F = 64} or {N = 2, H = 14, W = 14, C = 32, F = 64}
+sizes.type, sizes.output, sizes.layout = "f16", "f32", "nhwc"
+use("conv2d", sizes)
+note("Channels come last, so the 8 that a thread copies are neighbours in memory.")
+
+local pixels = collapse("n", "y", "x")
+note("Every pixel of every image is a row.")
+local window = collapse("r", "s", "c")
+note("Every channel at every place in the window is a term.")
+
+local pixel_tiles, filter_tiles, pixel, filter = tile({pixels, "f"}, {128, 64})
+note("A block takes 128 pixels and 64 filters.")
+local result = cache_write("Y", {at = filter_tiles, space = "shared", by = {pixel, filter}, vector = 4})
+note("Indexed by those two loops, the block's part of Y is a plain matrix. It leaves through shared memory.")
+pad(result, 8)
+note("Padding keeps the lanes that write it out of each other's banks.")
+
+tensor_matmul {
+  loops = {pixel, filter, window}, buffers = {"X", "weights", result}, tile = {128, 64, 32}, warps = {2, 2},
+  stages = target() == "sm_75" and 2 or 3, blocks = {pixel_tiles, filter_tiles}, gather = true,
+}
+reuse_shared()
+note("The result takes over the memory of the factors' tiles.")
+check()
+time()
