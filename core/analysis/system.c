@@ -169,29 +169,36 @@ static void normalise(System *system, Row *row) {
         row->coefficients[column] /= factor;
 }
 
+bool range_admits(Range range, bool equation) {
+    return range.high >= 0 && (!equation || range.low <= 0);
+}
+
+bool range_satisfies(Range range, bool equation) {
+    return range.low >= 0 && (!equation || range.high == 0);
+}
+
+bool range_narrow(Range *values, int64_t coefficient, Range range, bool equation) {
+    Range old = *values;
+    int64_t fall = range.high / integer_abs(coefficient),
+            rise = equation ? -range.low / integer_abs(coefficient) : INTEGER_LIMIT;
+    values->low = integer_max(old.low, old.high - (coefficient > 0 ? fall : rise));
+    values->high = integer_min(old.high, old.low + (coefficient > 0 ? rise : fall));
+    return values->low != old.low || values->high != old.high;
+}
+
 // Narrows each column to what the row leaves it, or drops the row if it always holds. True if any narrowed.
 static bool tighten(System *system, Row *row) {
     Range range = system_range(system, row);
     bool equation = row->kind == ROW_ZERO, narrowed = false;
-    if (range.high < 0 || (equation && range.low > 0)) {
-        system->contradicted = true;
-        return false;
-    }
-    if (range.low >= 0 && (!equation || range.high == 0)) {
+    system->contradicted |= !range_admits(range, equation);
+    if (range_satisfies(range, equation))
         row->kind = ROW_DROPPED;
-        return false;
-    }
-    for (int column = 0; column < system->columns; column++) {
-        int64_t coefficient = row->coefficients[column];
-        if (!coefficient)
-            continue;
-        Range old = system->ranges[column], *values = &system->ranges[column];
-        int64_t fall = range.high / integer_abs(coefficient),
-                rise = equation ? -range.low / integer_abs(coefficient) : INTEGER_LIMIT;
-        values->low = integer_max(old.low, old.high - (coefficient > 0 ? fall : rise));
-        values->high = integer_min(old.high, old.low + (coefficient > 0 ? rise : fall));
-        narrowed |= values->low != old.low || values->high != old.high;
-        system->contradicted |= values->low > values->high;
+    for (int column = 0; column < system->columns && !system->contradicted && row->kind != ROW_DROPPED;
+         column++) {
+        if (row->coefficients[column]) {
+            narrowed |= range_narrow(&system->ranges[column], row->coefficients[column], range, equation);
+            system->contradicted |= system->ranges[column].low > system->ranges[column].high;
+        }
     }
     return narrowed;
 }
@@ -412,9 +419,11 @@ Answer system_solve(System *system, Context *context, Rows wanted, int64_t *valu
         return ANSWER_UNKNOWN;
     if (system->contradicted || !system->rows.count)
         return system->contradicted ? ANSWER_NO : ANSWER_YES;
+    Answer answer = wanted.count ? ANSWER_UNKNOWN : system_search(system);
+    if (answer != ANSWER_UNKNOWN)
+        return answer;
     isl_ctx *isl = context_isl(context, ISL_OPERATIONS);
     isl_basic_set *set = solution_set(system, isl, wanted);
-    Answer answer;
     if (wanted.count) {
         answer = read_least_point(set, wanted.count, values);
     } else {

@@ -49,3 +49,15 @@ void system_divide(System *system, const Row *row, int64_t divisor, Row **quotie
 // Whether the constraints have an integer solution. Uses the system up. If `wanted` has rows, `values`
 // receives their values at the solution where they are least, the first row counting most.
 Answer system_solve(System *system, Context *context, Rows wanted, int64_t *values);
+
+// The rest is shared by the files that solve systems.
+
+// Whether a row whose value lies in `range` can hold, and whether it must. It is an equation, or else >= 0.
+bool range_admits(Range range, bool equation);
+bool range_satisfies(Range range, bool equation);
+
+// Narrows a column's values to what such a row leaves it. True if they changed.
+bool range_narrow(Range *values, int64_t coefficient, Range range, bool equation);
+
+// Tries to settle a system that has only constraints by a short search. ANSWER_UNKNOWN if that is not enough.
+Answer system_search(const System *system);
