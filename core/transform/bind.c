@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "core/transform/nest.h"
+#include "core/transform/staging.h"
 #include "core/verify/verify.h"
 
 // Whether a name is the loop's, followed by one or more of _init and _out, each perhaps numbered.
@@ -35,6 +36,26 @@ static bool bind_one(Step *step, Name name, Binding binding, bool reduce) {
     return true;
 }
 
+// A write cache copies in and out, which no reduction allows. So each is taken out, and made again once the
+// loop is bound, when it knows to start from the identity.
+static bool bind_reduction(Step *step, Name name, Binding binding) {
+    Block declarations =
+        block_collect(step->arena, program_loop(step->program, name)->body, STATEMENT_BUFFER);
+    LIST(Staging) caches = {0};
+    for (int i = declarations.count - 1; i >= 0; i--) {
+        const Program *before = step->program;
+        Staging staging;
+        if (unstage(step, declarations.items[i]->buffer->name, &staging) && staging.writes)
+            PUSH(step->arena, caches, staging);
+        else
+            step->program = before;
+    }
+    bool bound = bind_one(step, name, binding, true);
+    for (int i = caches.count - 1; i >= 0 && bound; i--)
+        bound = stage(step, &caches.items[i]);
+    return bound;
+}
+
 static bool read_axis(Step *step, Binding *binding) {
     static const char *const axes[] = {"block.x",  "block.y",  "block.z", "thread.x",
                                        "thread.y", "thread.z", "warp",    "none"};
@@ -60,7 +81,11 @@ static bool apply(Step *step) {
         return false;
     Names all = block_names(step->arena, step->program->body);
     for (int i = 0; i < loops.count; i++) {
-        if (!bind_one(step, loops.items[i], binding, reduce))
+        if (!program_loop(step->program, loops.items[i]))
+            return step_refuse(step, "%s is part of a copy that binding the loops before it has made anew",
+                               loops.items[i]);
+        if (reduce ? !bind_reduction(step, loops.items[i], binding)
+                   : !bind_one(step, loops.items[i], binding, false))
             return false;
         for (int j = 0; j < all.count; j++) {
             const Statement *copy = names_copy_of(all.items[j], loops.items[i])

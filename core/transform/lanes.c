@@ -16,6 +16,7 @@ typedef struct Tile {
     FragmentLayout layout;
     const Statement *nest;
     const Scope *scope;
+    const Program *program; // with the nest still in it, and so the buffers that it declares
     int rank;
     const Index *starts[MAX_RANK];
     int64_t extents[MAX_RANK];
@@ -53,8 +54,7 @@ static void install(Step *step, const Tile *tile, const Statement *placeholder, 
                     Block body) {
     for (int i = walk->loops.count - 1; i >= 0; i--)
         body = block_of(step->arena, statement_with_body(step->arena, walk->loops.items[i], body));
-    Block tidy = block_tidy(step->context, step->program, body, tile->scope);
-    step_replace(step, placeholder, tidy);
+    step_replace(step, placeholder, block_tidy(step->context, tile->program, body, tile->scope));
 }
 
 static bool try_matrix_load(Step *step, const Tile *tile, const Statement *placeholder, bool transposes) {
@@ -93,7 +93,7 @@ static bool try_matrix_load(Step *step, const Tile *tile, const Statement *place
 
 static bool distribute(Step *step, const Tile *tile) {
     Arena *arena = step->arena;
-    const Program *whole = step->program;
+
     FragmentLayout layout = tile->layout;
     // The old loops give up their names, except those that the slice keeps.
     const Statement *placeholder = statement_plain(arena, STATEMENT_IF), *copy = sole_assignment(tile->nest);
@@ -107,7 +107,7 @@ static bool distribute(Step *step, const Tile *tile) {
             PUSH(arena, step->reserved, old.items[i]);
     for (int i = 0; i < indexing.count; i++) {
         Loop loop = step_find_loop(step, indexing.items[i]);
-        Dependences carried = dependences_carried(step->context, whole, loop.statement, loop.scope);
+        Dependences carried = dependences_carried(step->context, tile->program, loop.statement, loop.scope);
         if (carried.count)
             return dependence_refuse(
                 carried.items[0],
@@ -115,7 +115,8 @@ static bool distribute(Step *step, const Tile *tile) {
                 tile->fragment, loop.name);
     }
     step_replace(step, tile->nest, block_of(arena, placeholder));
-    bool fills = copy && copy->target.buffer == tile->fragment && statement_copied(whole, copy, false);
+    bool fills =
+        copy && copy->target.buffer == tile->fragment && statement_copied(tile->program, copy, false);
     if (fills &&
         (try_matrix_load(step, tile, placeholder, false) || try_matrix_load(step, tile, placeholder, true)))
         return true;
@@ -167,6 +168,7 @@ static bool find_tile(Step *step, const Site *site, Tile *tile) {
                    layout,
                    nest->statement,
                    nest->parent,
+                   step->program,
                    .rank = site->access.rank};
     Names inner = scope_variables(arena, site->home, nest->parent);
     for (int i = 0; i < tile->rank; i++) {

@@ -31,6 +31,7 @@ typedef struct Redirection {
     const Footprint *footprint;
     const Buffer *cache;
     const int *dimensions;
+    Operator gathers; // the cache starts at this update's identity, and is applied to the source at the end
 } Redirection;
 
 static Access cache_access(Arena *arena, const Redirection *redirection, const Index *const *cell) {
@@ -66,7 +67,7 @@ static Block redirect_target(Rewriter *rewriter, Statement *rebuilt, const State
 
 Block footprint_redirect(Arena *arena, const Footprint *footprint, Block block, const Buffer *cache,
                          const int *dimensions) {
-    return rewrite_block(&(Rewriter){arena, &(Redirection){footprint, cache, dimensions},
+    return rewrite_block(&(Rewriter){arena, &(Redirection){footprint, cache, .dimensions = dimensions},
                                      .value = redirect_load, .statement = redirect_target},
                          block, NULL);
 }
@@ -106,10 +107,13 @@ static Block copy_nest(Step *step, const Staging *staging, const Redirection *re
     }
     Access cell = cache_access(arena, redirection, footprint->cell),
            element = {staging->source, footprint->sites.items[0]->access.rank, footprint->element};
-    Block nest =
-        block_guarded(arena, guard,
-                      block_of(arena, statement_assign(arena, inwards ? cell : element, OPERATOR_NONE,
-                                                       value_load(arena, inwards ? element : cell))));
+    Operator gathers = redirection->gathers;
+    const Value *value = inwards && gathers
+                             ? value_literal(arena, update_identity(gathers, redirection->cache->type))
+                             : value_load(arena, inwards ? element : cell);
+    Block nest = block_guarded(arena, guard,
+                               block_of(arena, statement_assign(arena, inwards ? cell : element,
+                                                                inwards ? OPERATOR_NONE : gathers, value)));
     nest = block_substitute(arena, nest, names);
     bool spread = staging->cache.space == SPACE_SHARED && loops.count && !loops.items[0]->binding;
     for (int i = loops.count - 1; i >= 0; i--) {
@@ -278,6 +282,24 @@ static const Statement *declaration_used_only_in(Step *step, Name buffer, Span s
                : NULL;
 }
 
+// The operator of the sites, if they are all one reduction that a loop round them shares out with `reduce`.
+// Others are then updating the source too, so the cache cannot start from its value, nor simply overwrite it.
+static Operator shared_reduction(Step *step, Sites sites, const Scope *scope) {
+    Operator update = sites.items[0]->statement->update;
+    for (int i = 0; i < sites.count; i++)
+        if (!site_is_reduction(step->program, sites.items[i]) || sites.items[i]->statement->update != update)
+            return OPERATOR_NONE;
+    for (; (scope = scope_find_binding(scope, binding_is_gpu)); scope = scope->parent) {
+        Dependences carried = scope->statement->reduce ? dependences_carried(step->context, step->program,
+                                                                             scope->statement, scope->parent)
+                                                       : (Dependences){0};
+        for (int i = 0; i < carried.count; i++)
+            if (carried.items[i].first->buffer == sites.items[0]->buffer)
+                return update;
+    }
+    return OPERATOR_NONE;
+}
+
 // The loosest guard on a fill that copies nothing undefined, and nothing that another thread may be writing.
 static Conditions fill_guard(Step *step, const Staging *staging, const Footprint *footprint) {
     Sites sites = sites_of_buffer(
@@ -322,7 +344,8 @@ bool stage(Step *step, const Staging *staging) {
         !find_footprint(step, staging, sites, span.scope, &footprint) ||
         !shape_cache(step, staging, &footprint, cache, dimensions))
         return false;
-    Redirection redirection = {&footprint, cache, dimensions};
+    Redirection redirection = {&footprint, cache, dimensions,
+                               staging->writes ? shared_reduction(step, sites, span.scope) : OPERATOR_NONE};
     Conditions touched = fill_guard(step, staging, &footprint), changed = {0};
     bool all_changed_are_written = false;
     if (staging->writes) {
@@ -336,7 +359,8 @@ bool stage(Step *step, const Staging *staging) {
         staging->writes ? declaration_used_only_in(step, staging->source, span, &footprint) : NULL;
     Block result = block_of(arena, statement_buffer(arena, cache));
     // Cells that are copied out but may not be written must hold their old values.
-    if (!replaced && (!all_changed_are_written || !footprint_reads_are_defined(context, &footprint)))
+    if (!replaced && (redirection.gathers || !all_changed_are_written ||
+                      !footprint_reads_are_defined(context, &footprint)))
         block_append(arena, &result, copy_nest(step, staging, &redirection, touched, true));
     block_append(arena, &result, footprint_redirect(arena, &footprint, span.statements, cache, dimensions));
     if (staging->writes && !replaced)

@@ -1,0 +1,234 @@
+-- needs: softgpu
+local test = require "tests.lua.harness"
+
+-- Checks on both back ends. The first pass of each is on small integers, and must be exact.
+local function check_both()
+  test.needs_nvrtc()
+  for _, on in ipairs {"cpu", "gpu"} do
+    local checked = check {on = on}
+    test.equal({checked.exact, checked.elements}, {true, checked.total}, on)
+  end
+  local text = ir()
+  assert(dry_run(function()
+    kernel(text)
+    test.equal(ir(), text)
+    test.equal(findings(), {})
+  end))
+end
+
+-- The schedule up to the point at which it could be tensorized.
+local function prepare(sizes, depth, without_unguard)
+  target("sm_90")
+  use("matmul", sizes)
+  split("i", {2, 16}); split("j", {2, 8}); split("k", depth or 16)
+  reorder("i0", "j0", "i1", "j1", "k0", "i2", "j2", "k1")
+  bind("i0", "block.y"); bind("j0", "block.x"); bind({"i1", "j1"}, "warp")
+  cache_write("C", {at = "j0", space = "fragment"})
+  for _, factor in ipairs {"A", "B"} do
+    cache_read(cache_read(factor, {at = "k0", space = "shared"}), {at = "k0", space = "fragment"})
+  end
+  if not without_unguard then unguard("k0") end
+end
+
+local function count(text, word)
+  return select(2, text:gsub(word, ""))
+end
+
+test.case("tensorize marks the nest, and puts the fragments on their lanes", function()
+  target("sm_90")
+  kernel [[
+    kernel tile(A: f16[16, 16], B: f16[16, 8], inout C: f32[16, 8]):
+      for w in 1 @ warp:
+        for i in 16, j in 8, k in 16:
+          C[i, j] += A[i, k] * B[k, j]
+  ]]
+  cache_write("C", {at = "w", space = "fragment"})
+  cache_read(cache_read("A", {space = "shared", vector = 8}), {at = "w", space = "fragment"})
+  cache_read("B", {at = "w", space = "fragment"})
+  test.contains(findings()[1].message, "no instruction uses it yet")
+  test.rejects(function() emit("cuda") end, "unfinished")
+  tensorize("i", "mma.m16n8k16")
+  test.ir [[
+    kernel tile(A: f16[16, 16], B: f16[16, 8], inout C: f32[16, 8]):
+      buffer A_shared: f16[16, 16] @ shared
+      for A_t in 32 @ thread.x spread, A_v in 8 @ vector:
+        A_shared[A_t // 2, 8 * (A_t % 2) + A_v] = A[A_t // 2, 8 * (A_t % 2) + A_v]
+      barrier
+      for w in 1 @ warp:
+        buffer C_frag: f32[16, 8] @ fragment
+        for lane in 32 @ thread.x:
+          for C_0 in 2:
+            for C_v in 2 @ vector:
+              C_frag[8 * C_0 + lane // 4, 2 * (lane % 4) + C_v] = C[8 * C_0 + lane // 4, 2 * (lane % 4) + C_v]
+        buffer A_frag: f16[16, 16] @ fragment
+        for A_x in 16 @ ldmatrix.x4:
+          for A_y in 16:
+            A_frag[A_x, A_y] = A_shared[A_x, A_y]
+        buffer B_frag: f16[16, 8] @ fragment
+        for lane_2 in 32 @ thread.x:
+          for B_0 in 2:
+            for B_v in 2 @ vector:
+              B_frag[8 * B_0 + 2 * (lane_2 % 4) + B_v, lane_2 // 4] = B[8 * B_0 + 2 * (lane_2 % 4) + B_v, lane_2 // 4]
+        for i in 16 @ mma.m16n8k16:
+          for j in 8:
+            for k in 16:
+              C_frag[i, j] += A_frag[i, k] * B_frag[k, j]
+        for lane_3 in 32 @ thread.x:
+          for C_0_2 in 2:
+            for C_v_2 in 2 @ vector:
+              C[8 * C_0_2 + lane_3 // 4, 2 * (lane_3 % 4) + C_v_2] = C_frag[8 * C_0_2 + lane_3 // 4, 2 * (lane_3 % 4) + C_v_2]
+  ]]
+  check_both()
+end)
+
+test.case("the four-stage f16 session is exact at ragged sizes, and with fewer tiles than stages", function()
+  for _, sizes in ipairs {{M = 128, N = 128, K = 160}, {M = 100, N = 136, K = 72}, {M = 37, N = 41, K = 19}} do
+    target("sm_90")
+    use("matmul", {M = sizes.M, N = sizes.N, K = sizes.K, type = "f16"})
+    split("i", {2, 4, 16}); split("j", {2, 8, 8}); split("k", {2, 16})
+    reorder("i0", "j0", "i1", "j1", "k0", "k1", "i2", "j2", "i3", "j3", "k2")
+    bind("i0", "block.y"); bind("j0", "block.x"); bind({"i1", "j1"}, "warp")
+    cache_write("C", {at = "j0", space = "fragment"})
+    for _, factor in ipairs {"A", "B"} do
+      local staged = cache_read(factor, {at = "k0", space = "shared", vector = 8})
+      swizzle(staged)
+      cache_read(staged, {at = "k1", space = "fragment"})
+    end
+    unguard("k0")
+    tensorize("i3", "mma.m16n8k16")
+    pipeline("k0", {stages = 4, async = true})
+    pipeline("k1", {stages = 2, across = "k0"})
+    test.equal(count(ir():match("for k0 in.*"), "barrier"), sizes.K > 32 and 1 or 0, "barriers in k0")
+    test.contains(ir(), "@ ldmatrix.x4:", "@ ldmatrix.x4.trans:", "@ async", "commit", "wait 2")
+    check_both()
+  end
+end)
+
+test.case("every type works with either factor transposed, and other tiles and stages", function()
+  local variants = {
+    {"f16", "A[i, k] * B[j, k]", {tile = {64, 32, 32}, stages = 2}},
+    {"f16", "B[k, j] * A[k, i]", {tile = {32, 64, 16}, warps = {1, 4}, stages = 8}},
+    {"bf16", "A[k, i] * B[j, k]", {tile = {32, 16, 48}, warps = {2, 1}, stages = 3}},
+    {"f32", "A[i, k] * B[k, j]", {tile = {32, 32, 16}, stages = 4, padding = {4, 4}}},
+    {"f32", "A[k, i] * B[j, k]", {tile = {48, 16, 8}, warps = {3, 2}, stages = 5}},
+    {"i8", "A[i, k] * B[j, k]", {tile = {32, 32, 64}, stages = 3}},
+    {"i8", "A[k, i] * B[k, j]", {tile = {32, 16, 32}, warps = {1, 1}, stages = 1}},
+  }
+  for _, variant in ipairs(variants) do
+    local type, product, options = table.unpack(variant)
+    target("sm_90")
+    kernel(([[
+      kernel product(A: %s[%s], B: %s[%s], out C: %s[M, N]):
+        for i in M, j in N:
+          C[i, j] = 0
+          for k in K:
+            C[i, j] += %s
+    ]]):format(type, product:find("A[i", 1, true) and "M, K" or "K, M", type,
+      product:find("B[k", 1, true) and "K, N" or "N, K", type == "i8" and "i32" or "f32", product),
+      {M = 56, N = 40, K = 80})
+    if type == "f32" then precision("A", "tf32"); precision("B", "tf32") end
+    tensor_matmul(options)
+    check_both()
+  end
+end)
+
+test.case("the instruction's loops may come in any order", function()
+  prepare {M = 32, N = 16, K = 32, type = "f16"}
+  reorder("k1", "j2", "i2")
+  tensorize("k1", "mma.m16n8k16")
+  check_both()
+end)
+
+test.case("sm_75 has its own instruction, and is offered the synchronous pipeline", function()
+  prepare {M = 32, N = 16, K = 32, type = "f16"}
+  target("sm_75")
+  test.refuses(function() tensorize("i2", "mma.m16n8k16") end, "needs sm_80", "try: mma.m16n8k8")
+  test.refuses(function() pipeline("k0", {async = true}) end, "need sm_80", "without async=true")
+  use("matmul", {M = 100, N = 136, K = 72, type = "f16"})
+  tensor_matmul {tile = {64, 64, 16}}
+  test.contains(ir(), "mma.m16n8k8")
+  test.lacks(ir(), "async")
+  check_both()
+  test.equal(compile()[1].spill_bytes, 0)
+end)
+
+test.case("a nest that does not match is told what is at fault, and what would mend it", function()
+  local f16 = {M = 64, N = 32, K = 64, type = "f16"}
+  prepare(f16, 32)
+  test.refuses(function() tensorize("i2", "mma.m16n8k16") end, "k1 has extent 32", 'try: split("k1", 16)')
+  test.refuses(function() tensorize("i2", "mma.m16n8k32") end, "multiplies i8 into i32", "A_frag is f16",
+    'try: "mma.m16n8k16"')
+  test.refuses(function() tensorize("j2", "mma.m16n8k16") end, "has 2 loops (j2, k1)")
+  test.refuses(function() tensorize("k0", "mma.m16n8k16") end, "k0 holds more than one statement")
+  test.rejects(function() tensorize("i2", "mma.m16n16k16") end, 'did you mean "mma.m16n8k16"')
+  prepare({M = 50, N = 32, K = 64, type = "f16"}, 16, true)
+  test.refuses(function() tensorize("i2", "mma.m16n8k16") end, "guarded by", "unguard")
+  prepare({M = 64, N = 32, K = 64}, 8)
+  test.refuses(function() tensorize("i2", "mma.m16n8k8") end, "tf32, which rounds", 'try: precision("A_frag", "tf32")')
+  use("matmul", {M = 16, N = 8, K = 16, type = "f16"})
+  fission("i")
+  test.refuses(function() tensorize("i", "mma.m16n8k16") end, "C is not a fragment", 'try: cache_write("C"')
+  cache_write("C", {space = "fragment"})
+  cache_read("A", {space = "fragment"})
+  cache_read("B", {space = "fragment"})
+  test.refuses(function() tensorize("i", "mma.m16n8k16") end, "no loop round it is bound to warps")
+end)
+
+test.case("an instruction's loops, and the alignment that ldmatrix needs, are kept", function()
+  prepare {M = 32, N = 16, K = 32, type = "f16"}
+  tensorize("i2", "mma.m16n8k16")
+  test.refuses(function() split("j2", 4) end, "part of the instruction")
+  test.refuses(function() unroll("i2") end, "bound to mma.m16n8k16")
+  test.refuses(function() pad("A_shared", 1) end, "16 aligned bytes")
+  undo()
+  pad("A_shared", 1)
+  tensorize("i2", "mma.m16n8k16")
+  test.lacks(ir(), "ldmatrix.x4:")
+  check_both()
+end)
+
+test.case("a missing or too lax wait, or a missing commit, is a race", function()
+  prepare {M = 32, N = 16, K = 128, type = "f16"}
+  tensorize("i2", "mma.m16n8k16")
+  pipeline("k0", {stages = 3, async = true})
+  local text = ir()
+  for _, edit in ipairs {{"wait 1", "wait 2"}, {" +wait 1\n", ""}, {" +commit\n", ""}, {" +barrier\n", ""}} do
+    local position = 1
+    while text:find(edit[1], position) do
+      local first, last = text:find(edit[1], position)
+      kernel(text:sub(1, first - 1) .. edit[2] .. text:sub(last + 1))
+      test.contains(findings()[1].message, "race on A_shared")
+      position = last + 1
+    end
+    assert(position > 1, edit[1])
+  end
+end)
+
+test.case("the shipped tensor-core scripts are exact, and compile without spills for every target", function()
+  test.needs_nvrtc()
+  local files = require("loopwright").files()
+  for _, name in ipairs {"hgemm", "tf32_matmul", "int8_matmul", "conv2d_implicit_gemm"} do
+    for _, architecture in ipairs {"sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_120"} do
+      local function nothing() end
+      target(architecture)
+      local globals = {gpu = function() return {} end, time = nothing, check = nothing}
+      assert(load(files["scripts/" .. name .. ".lua"], name, "t", setmetatable(globals, {__index = _G})))()
+      for _, launch in ipairs(compile()) do
+        test.equal({launch.spill_bytes, launch.stack_bytes}, {0, 0}, name .. " on " .. architecture)
+      end
+      if architecture == "sm_75" or architecture == "sm_90" then
+        resize(name:find("conv") and {N = 2, H = 9, W = 7, C = 8, F = 24} or {M = 100, N = 136, K = 72})
+        check_both()
+      end
+    end
+  end
+end)
+
+test.case("instructions() lists the table", function()
+  local listed = {}
+  for _, entry in ipairs(instructions()) do listed[entry.name .. " " .. (entry.operands or "")] = entry.target end
+  test.equal(listed["mma.m16n8k8 f16"], "sm_75")
+  test.equal(listed["mma.m16n8k8 tf32"], "sm_80")
+  test.equal(listed["mma.m16n8k32 i8"], "sm_80")
+  test.equal(listed["ldmatrix.x4.trans "], "sm_75")
+end)
