@@ -44,21 +44,59 @@ static bool can_defer(const Splitting *splitting, Name buffer, Deferral *deferra
     return true;
 }
 
+// The combining nest updates the whole footprint, so each element of that must hold a value by then.
+static bool can_combine(Step *step, const Deferral *deferral) {
+    Context *context = step->context;
+    const Buffer *buffer = deferral->updates.items[0]->buffer;
+    Footprint footprint = footprint_of(context, deferral->updates, deferral->scope, false);
+    Conditions guard = footprint_guard(context, &footprint, COVERAGE_WRITTEN);
+    for (int i = 0; i < deferral->updates.count; i++)
+        if (footprint_is_filled_by(context, &footprint, i, guard))
+            return true;
+    // So does a plain write that comes no later than the nest, in the same iteration of the loops round both.
+    Sites sites = block_sites(step->arena, step->program, step->program->body, NULL);
+    const Site *last = NULL;
+    for (int i = 0; i < sites.count; i++)
+        last = block_contains(block_of(step->arena, deferral->nest), sites.items[i]->statement)
+                   ? sites.items[i]
+                   : last;
+    for (int i = 0; i < sites.count && last && sites.items[i]->order <= last->order; i++) {
+        const Site *write = sites.items[i];
+        const Scope *outer = scope_common(write->home, last->home);
+        while (scope_depth(outer) > scope_depth(deferral->scope))
+            outer = outer->parent;
+        if (write->buffer == buffer && !write->reads &&
+            site_covers(context, write, outer, scope_assume(step->arena, footprint.scope, guard),
+                        footprint.element))
+            return true;
+    }
+    return buffer->role == ROLE_INOUT;
+}
+
 static bool find_deferral(const Splitting *splitting, Name buffer, Deferral *deferral) {
     Step *step = splitting->step;
     Loop loop = step_find_loop(step, splitting->outer);
     Scopes path = scope_entries(step->arena, scope_enter(step->arena, loop.scope, loop.statement), NULL);
     const Statement *declaration = program_declaration(step->arena, step->program, buffer);
     Dependence obstacle = {0};
+    bool patchy = false;
     for (int i = 0; i < path.count; i++) {
         *deferral = (Deferral){path.items[i]->statement, .scope = path.items[i]->parent};
         bool chosen = splitting->at && i > 0 && path.items[i - 1]->variable == splitting->at;
         if ((splitting->at && !chosen) || deferral->nest->kind == STATEMENT_ONCE ||
             (declaration && block_contains(block_of(step->arena, deferral->nest), declaration)))
             continue;
-        if (can_defer(splitting, buffer, deferral, &obstacle))
+        obstacle = (Dependence){0};
+        bool deferrable = can_defer(splitting, buffer, deferral, &obstacle);
+        if (deferrable && can_combine(step, deferral))
             return true;
+        patchy = deferrable;
     }
+    if (patchy)
+        return step_refuse(step,
+                           "the elements of %s that are updated form no simple shape, and some between them "
+                           "may never be set",
+                           buffer);
     if (!obstacle.first)
         return step_refuse(step, "%s is declared inside %s, so its partial results must be too", buffer,
                            splitting->at);

@@ -36,7 +36,9 @@ end
 -- {seed, kernel, steps, kind, message}, and the last seed begun.
 local function run_player(options, call, seconds, tally)
   local code = ('%s; require("tests.fuzz.player").%s'):format(options.prelude or "", call)
-  local output, status = test.shell(("timeout -k 5 %d %s run -e %s 2>&1"):format(seconds, test.quoted(test.program),
+  -- NVRTC merges neighbouring loads of half-filled caches, and outputs are compared anyway.
+  local command = "SOFTGPU_WIDENED=1 timeout -k 5 %d %s run -e %s 2>&1"
+  local output, status = test.shell(command:format(seconds, test.quoted(test.program),
     test.quoted(code)))
   local failures, case, is_done, complaints = {}, nil, false, {}
   for line in output:gmatch("[^\n]+") do
