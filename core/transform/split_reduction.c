@@ -2,6 +2,7 @@
 //     S += X[k]         ->    for k0_init in 4: S_part[k0_init] = 0
 //                             for k0 in 4, k1 in 256: S_part[k0] += X[256 * k0 + k1]
 //                             for k0_out in 4: S += S_part[k0_out]
+#include "core/analysis/preimage.h"
 #include "core/transform/loops.h"
 #include "core/transform/nest.h"
 #include "core/transform/staging.h"

@@ -37,7 +37,7 @@ end
 local function run_player(options, call, seconds, tally)
   local code = ('%s; require("tests.fuzz.player").%s'):format(options.prelude or "", call)
   -- NVRTC merges neighbouring loads of half-filled caches, and outputs are compared anyway.
-  local command = "SOFTGPU_WIDENED=1 timeout -k 5 %d %s run -e %s 2>&1"
+  local command = "SOFTGPU_ALLOW_UNWRITTEN=1 timeout -k 5 %d %s run -e %s 2>&1"
   local output, status = test.shell(command:format(seconds, test.quoted(test.program),
     test.quoted(code)))
   local failures, case, is_done, complaints = {}, nil, false, {}

@@ -171,8 +171,7 @@ static _Noreturn void fail_in_flight(const Access *access, AccessKind kind, size
 
 static void note_unwritten_read(const Access *access, size_t granule) {
     Launch *launch = access->warp->launch;
-    if (launch->unwritten_read ||
-        ((access->size > 1U << access->region->granule_bits) && getenv("SOFTGPU_WIDENED")))
+    if (launch->unwritten_read || getenv("SOFTGPU_ALLOW_UNWRITTEN"))
         return;
     launch->unwritten_read = allocate(1, sizeof *access);
     *launch->unwritten_read = *access;
