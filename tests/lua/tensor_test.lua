@@ -224,6 +224,31 @@ test.case("the shipped tensor-core scripts are exact, and compile without spills
   end
 end)
 
+-- Bank passes for each request of each shared-memory opcode, as the software GPU counts them in the compiled PTX.
+local function passes_per_request(schedule)
+  local counts = test.folder() .. "/counts"
+  local run = test.loopwright {"run", "-e", schedule .. " check()", environment = {SOFTGPU_COUNTS = counts}}
+  test.equal(run.status, 0, run.errors)
+  local worst = {}
+  local pattern = "opcode=(%S+)[^\n]*shared_requests=(%d+) shared_passes=(%d+)"
+  for opcode, requests, passes in test.read(counts):gmatch(pattern) do
+    local kind = opcode:match("^%a+")
+    if requests ~= "0" then worst[kind] = math.max(worst[kind] or 0, passes / requests) end
+  end
+  return worst
+end
+
+test.case("swizzled and padded operands are free of bank conflicts, and plain ones are not", function()
+  test.needs_nvrtc()
+  local f16 = 'use("matmul", {M=128, N=128, K=64, type="f16"}) '
+  -- Sixteen bytes for each of 32 lanes take four passes at best.
+  test.equal(passes_per_request(f16 .. "tensor_matmul()"), {ldmatrix = 4, cp = 4})
+  test.equal(passes_per_request(f16 .. "tensor_matmul{padding={8, 8}}").ldmatrix, 4)
+  test.equal(passes_per_request(f16 .. "tensor_matmul{padding={0, 0}}").ldmatrix, 32)
+  local tf32 = 'use("matmul", {M=128, N=128, K=32}) precision("A", "tf32") precision("B", "tf32") '
+  test.equal(passes_per_request(tf32 .. "tensor_matmul{padding={false, 8}}"), {ldmatrix = 4, cp = 4, ld = 1})
+end)
+
 test.case("instructions() lists the table", function()
   local listed = {}
   for _, entry in ipairs(instructions()) do listed[entry.name .. " " .. (entry.operands or "")] = entry.target end
