@@ -77,10 +77,10 @@ test.case("split of a loop that starts elsewhere, varies, or is shorter than the
   test.ir [[
     kernel triangle(X: i32[9], inout L: i32[9, 9]):
       for i in 9:
-        for j0 in (12 - i) // 4:
+        for j0 in i // 4..3:
           for j1 in 4:
-            if 4 * j0 + i + j1 < 9:
-              L[i, 4 * j0 + i + j1] += X[i] - 2 * X[4 * j0 + i + j1] ]]
+            if i <= 4 * j0 + j1 and 4 * j0 + j1 < 9:
+              L[i, 4 * j0 + j1] += X[i] - 2 * X[4 * j0 + j1] ]]
   promise.kept()
   undo()
   split("j", 4, {tail = "peel"})
