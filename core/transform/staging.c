@@ -72,6 +72,15 @@ Block footprint_redirect(Arena *arena, const Footprint *footprint, Block block, 
                          block, NULL);
 }
 
+// A name for a copy of an owner's loop. The `_init` copy of a loop stands for the loop itself.
+static Name owner_loop_name(Step *step, Name owner, bool inwards) {
+    static const char suffix[] = "_init";
+    int stem = (int)strlen(owner) - (int)strlen(suffix);
+    if (stem < 1 || strcmp(owner + stem, suffix) != 0)
+        stem = (int)strlen(owner);
+    return step_fresh_name(step, "%.*s_%s", stem, owner, inwards ? "init" : "out");
+}
+
 // Builds the nest that copies the guarded cells into the cache, or out of it.
 static Block copy_nest(Step *step, const Staging *staging, const Redirection *redirection, Conditions guard,
                        bool inwards) {
@@ -86,9 +95,8 @@ static Block copy_nest(Step *step, const Staging *staging, const Redirection *re
         int64_t lanes = vector && i + 1 == footprint->axes.count ? staging->vector : 1;
         const Index *position = index_constant(arena, 0);
         if (axis.thread || axis.extent > lanes || lanes == 1) {
-            Name name = axis.thread
-                            ? step_fresh_name(step, "%s_%s", axis.thread->name, inwards ? "init" : "out")
-                            : step_fresh_name(step, "%s_%d", root, i - footprint->owners);
+            Name name = axis.thread ? owner_loop_name(step, axis.thread->name, inwards)
+                                    : step_fresh_name(step, "%s_%d", root, i - footprint->owners);
             PUSH(arena, loops,
                  statement_counted_loop(arena, name, ceiling_divide(axis.extent, lanes),
                                         axis.thread ? axis.thread->binding : BINDING_NONE, (Block){0}));

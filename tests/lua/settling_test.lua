@@ -30,6 +30,7 @@ local function in_any_order(steps)
     assert(accepted, ("%s\n%s"):format(name, message))
     first = first or outline()
     test.equal(outline(), first, name)
+    test.lacks(ir(), "_init_out")
     seen[ir()] = here()
   end)
   for _, step in pairs(seen) do
