@@ -110,6 +110,7 @@ test.case("split-K starts its sums in a launch of their own", function()
   bind("i", "block.x")
   bind("j", "thread.x")
   bind("k0", "block.y", reduce)
+  cache_write("C", {at = "j", space = "register"})
   test.ir [[
     kernel matmul(A: f32[5, 22], B: f32[22, 9], out C: f32[5, 9]):
       for i_init in 5 @ block.x:
@@ -117,9 +118,12 @@ test.case("split-K starts its sums in a launch of their own", function()
           C[i_init, j_init] = 0
       for k0 in 3 @ block.y reduce, i in 5 @ block.x:
         for j in 9 @ thread.x:
+          buffer C_reg: f32[1, 1] @ register
+          C_reg[0, 0] = 0
           for k1 in 8:
             if 8 * k0 + k1 < 22:
-              C[i, j] += A[i, 8 * k0 + k1] * B[8 * k0 + k1, j] ]]
+              C_reg[0, 0] += A[i, 8 * k0 + k1] * B[8 * k0 + k1, j]
+          C[i, j] += C_reg[0, 0] ]]
   promise.kept()
   test.equal(#compile(), 2)
 end)

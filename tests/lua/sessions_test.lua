@@ -98,19 +98,7 @@ for name, case in pairs {
 end
 
 local function softmax(rows, columns, factors, after_each)
-  kernel([[
-    kernel softmax(X: f32[R, N], out Y: f32[R, N]):
-      for i in R:
-        buffer most: f32
-        buffer sum: f32
-        most = -inf
-        for a in N:
-          most max= X[i, a]
-        sum = 0
-        for b in N:
-          sum += exp(X[i, b] - most)
-        for c in N:
-          Y[i, c] = exp(X[i, c] - most) / sum]], {R = rows, N = columns})
+  use("softmax", {R = rows, N = columns})
   bind("i", "block.x")
   for _, loop in ipairs {"a", "b", "c"} do
     local step, thread = split(loop, factors)
@@ -151,9 +139,9 @@ test.case("softmax holds its row in registers, and reads it once", function()
   test.ir [[
     kernel softmax(X: f32[2, 4096], out Y: f32[2, 4096]):
       for i in 2 @ block.x:
-        buffer most: f32
-        buffer sum: f32
-        most = -inf
+        buffer top: f32
+        buffer total: f32
+        top = -inf
         buffer X_reg: f32[256, 1, 16] @ register(1)
         for a1_init in 256 @ thread.x:
           for X_0 in 4:
@@ -162,18 +150,18 @@ test.case("softmax holds its row in registers, and reads it once", function()
         for a1 in 256 @ thread.x reduce:
           for a0 in 4:
             for a2 in 4:
-              most max= X_reg[a1, 0, 4 * a0 + a2]
-        sum = 0
+              top max= X_reg[a1, 0, 4 * a0 + a2]
+        total = 0
         barrier
         for b1 in 256 @ thread.x reduce:
           for b0 in 4:
             for b2 in 4:
-              sum += exp(X_reg[b1, 0, 4 * b0 + b2] - most)
+              total += exp(X_reg[b1, 0, 4 * b0 + b2] - top)
         barrier
         for c1 in 256 @ thread.x:
           for c0 in 4:
             for c2 in 4 @ vector:
-              Y[i, 1024 * c0 + 4 * c1 + c2] = exp(X_reg[c1, 0, 4 * c0 + c2] - most) / sum]]
+              Y[i, 1024 * c0 + 4 * c1 + c2] = exp(X_reg[c1, 0, 4 * c0 + c2] - top) / total]]
   promise.needs_every_barrier()
   gives_the_softmax(2, 4096, "gpu")
 end)
