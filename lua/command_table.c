@@ -64,8 +64,8 @@ static const Command *transform_command(Arena *arena, const Transform *transform
                          .needs_program = true,
                          .is_step = true,
                          .run = run_transform};
-    _Static_assert(sizeof command->options == sizeof transform->options, "the lists of options must match");
-    memcpy(command->options, transform->options, sizeof command->options);
+    _Static_assert(sizeof command->options >= sizeof transform->options, "the options must fit");
+    memcpy(command->options, transform->options, sizeof transform->options);
     return command;
 }
 

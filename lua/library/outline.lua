@@ -105,4 +105,27 @@ function outline.outer_loop(node)
   return node
 end
 
+---@param access OutlineAccess
+---@param loop string
+---@return number stride in elements from one iteration to the next; math.huge if the loop moves between rows
+function outline.stride(access, loop)
+  local variable = "%f[%w_]" .. loop .. "%f[^%w_]"
+  for dimension, index in ipairs(access.indices) do
+    if index:find(variable) then
+      return dimension < #access.indices and math.huge or tonumber(index:match("%f[%w_](%d+) %* " .. variable)) or 1
+    end
+  end
+  return 0
+end
+
+---@param loop string
+---@return "independent"|"reduction"|"sequential" kind by the dependences that the loop carries
+function outline.kind_of(loop)
+  local _, carried = assert(dry_run(deps, loop))
+  for _, dependence in ipairs(carried) do
+    if dependence.kind ~= "reduction" then return "sequential" end
+  end
+  return #carried > 0 and "reduction" or "independent"
+end
+
 return outline

@@ -17,14 +17,6 @@ local function next_sibling(loop)
   end
 end
 
-local function only_reduces(loop)
-  local _, carried = assert(dry_run(deps, loop.name))
-  for _, dependence in ipairs(carried) do
-    if dependence.kind ~= "reduction" then return false end
-  end
-  return #carried > 0
-end
-
 -- The first axis of a kind that no loop round this one, or inside it, has taken.
 local function free_axis(loop, kind)
   local taken, outer = {}, outline.outer_loop(loop)
@@ -54,7 +46,7 @@ local function add_loop_moves(add, loop)
 end
 
 local function add_claims(add, loop)
-  local name, reduces = loop.name, only_reduces(loop)
+  local name, reduces = loop.name, outline.kind_of(loop.name) == "reduction"
   for _, kind in ipairs {"block", "thread"} do
     add("bind", "%q, %q%s", name, free_axis(loop, kind), reduces and ", {reduce=true}" or "")
   end

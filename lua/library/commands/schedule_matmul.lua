@@ -1,0 +1,118 @@
+-- The command schedule_matmul: the steps of scripts/sgemm.lua, for any matrix product and any tile sizes.
+-- It is made of ordinary commands, so a copy of it is a good start for a schedule of your own.
+local loopwright = require "loopwright"
+local outline = require "loopwright.outline"
+
+local DEFAULTS = {BM = 128, BN = 128, BK = 8, TM = 8, TN = 8, stages = 2}
+
+local function gcd(a, b)
+  while b > 0 do a, b = b, a % b end
+  return a
+end
+
+local function read_tiles(options)
+  local tiles = {}
+  for name, default in pairs(DEFAULTS) do
+    local given = options[name] or default
+    tiles[name] = type(given) == "number" and math.tointeger(given)
+    if not tiles[name] or tiles[name] < 1 then
+      error(("%s must be a whole number from 1, not %s"):format(name, tostring(given)))
+    end
+  end
+  if tiles.BM % tiles.TM ~= 0 or tiles.BN % tiles.TN ~= 0 then
+    error(("a thread's tile, %dx%d, must divide the block's, %dx%d"):format(tiles.TM, tiles.TN, tiles.BM, tiles.BN))
+  end
+  return tiles
+end
+
+-- The three accesses of `C[i, j] += A[i, k] * B[k, j]`, and the loops round i.
+local function find_product(i, j, k)
+  local _, by_name = outline.read()
+  for _, name in ipairs {i, j, k} do
+    if not by_name[name] then
+      error(('there is no loop %q; name the rows, the columns and the sum, as in {loops={"i", "j", "k"}}'):format(name))
+    end
+  end
+  local accesses = outline.accesses(by_name[k])
+  if #accesses ~= 3 then error(("the body of %s is not a product such as C[i, j] += A[i, k] * B[k, j]"):format(k)) end
+  local batch, outer = {}, outline.outer_loop(by_name[i])
+  while outer and not outer.binding and outline.kind_of(outer.name) == "independent" do
+    table.insert(batch, 1, outer.name)
+    outer = outline.outer_loop(outer)
+  end
+  return accesses[1], {accesses[2], accesses[3]}, batch
+end
+
+-- A side of the block's tile becomes groups, warps, lanes and a vector. A thread's rows come in groups of
+-- four, so that neighbouring lanes read neighbouring 16 bytes.
+local function split_side(loop, block, thread, most_lanes)
+  local vector, threads = gcd(thread, 4), block // thread
+  local lanes = gcd(threads, most_lanes)
+  local side = {width = vector}
+  side.block, side.group, side.warp, side.lane, side.vector =
+    split(loop, {thread // vector, threads // lanes, lanes, vector})
+  return side
+end
+
+-- A thread reads a row of the shared tile for each k, so an operand that runs along k is transposed on its way in.
+local function stage_operand(operand, k, at, tiles)
+  local rank, order = #operand.indices, {}
+  local transposes = rank > 1 and outline.stride(operand, k) == 1
+  for dimension = 1, rank do order[dimension] = dimension end
+  if transposes then order[rank - 1], order[rank] = rank, rank - 1 end
+  local width = transposes and gcd(tiles.BK, 4) or 4
+  local staged = cache_read(operand.buffer, {at = at, space = "shared", order = order, vector = width})
+  if transposes then pad(staged, 4) end
+  return staged
+end
+
+local function schedule_matmul(options)
+  options = options or {}
+  local tiles = read_tiles(options)
+  local names = options.loops or {"i", "j", "k"}
+  if type(names) ~= "table" or #names ~= 3 then error('loops lists three names, as in {loops={"i", "j", "k"}}') end
+  local k = names[3]
+  local result, operands, batch = find_product(table.unpack(names))
+
+  local rows = split_side(names[1], tiles.BM, tiles.TM, 8)
+  local columns = split_side(names[2], tiles.BN, tiles.TN, 4)
+  local k_tile, k_step = split(k, tiles.BK)
+  reorder(rows.block, columns.block, rows.warp, columns.warp, rows.lane, columns.lane, k_tile, k_step, rows.group,
+    rows.vector, columns.group, columns.vector)
+  if options.epilogue then fuse_consumer(result.buffer, columns.block) end
+  bind(columns.block, "block.x")
+  bind(rows.block, "block.y")
+  if #batch > 0 then bind(batch, "block.z") end
+  bind({rows.warp, columns.warp, rows.lane, columns.lane}, "thread.x")
+
+  cache_write(result.buffer, {at = columns.block, space = "register", vector = columns.width})
+  if options.epilogue then vectorize(columns.vector .. "_out") end
+  local staged = {}
+  for position, operand in ipairs(operands) do staged[position] = stage_operand(operand, k, k_tile, tiles) end
+  for position, operand in ipairs(operands) do
+    local side = outline.stride(operand, names[1]) ~= 0 and rows or columns
+    cache_read(staged[position], {at = k_step, space = "register", vector = side.width})
+  end
+  unguard(k_tile)
+  if tiles.stages > 1 then pipeline(k_tile, {stages = tiles.stages}) end
+  if tiles.stages > 1 and tiles.BK % 2 == 0 then
+    pipeline(k_step, {stages = 2, across = k_tile})
+  else
+    unroll(k_step)
+  end
+end
+
+loopwright.command {
+  name = "schedule_matmul",
+  signature = "schedule_matmul{BM=, BN=, BK=, TM=, TN=, stages=, loops=, epilogue=}",
+  summary = "Schedule a matrix product for a GPU, with these tile sizes",
+  description = "A block computes BM x BN elements (128 x 128), taking BK (8) terms of the sum at a time through "
+    .. "`stages` (2) slots of shared memory, and a thread keeps TM x TN (8 x 8) of them in registers. `loops` names "
+    .. 'the rows, the columns and the sum (`{"i", "j", "k"}`); independent loops round them are a batch. With '
+    .. "`epilogue=true`, the nest that reads the product is fused in. The steps are ordinary ones, and their source "
+    .. "is lua/library/commands/schedule_matmul.lua.",
+  example = 'use("matmul")\nschedule_matmul{BM=64, BN=64, BK=16, TM=4, TN=4}',
+  arguments = 0,
+  options = {"BM", "BN", "BK", "TM", "TN", "stages", "loops", "epilogue"},
+  run = schedule_matmul,
+}

@@ -1,0 +1,26 @@
+-- A transpose through padded shared memory, so that both its reads and its writes are coalesced.
+use("transpose", gpu() and {M = 8192, N = 8192} or {M = 2048, N = 2048})
+note("X is read along j, and Y is written along i. Whichever the lanes follow, the other is scattered.")
+
+tile({"i", "j"}, {64, 64})
+bind("i0", "block.y")
+bind("j0", "block.x")
+note("A block takes a tile of 64x64.")
+
+split("i1", 4, {names = {"lane", "element"}})
+split("j1", 16, {names = {"round", "row"}})
+reorder("row", "lane", "round", "element")
+bind({"row", "lane"}, "thread.x")
+vectorize("element")
+note("The threads follow Y: 16 lanes write a row of its tile, 16 bytes each. The reads go down columns of X.")
+mark("direct")
+time()
+
+local staged = cache_read("X", {at = "j0", space = "shared", vector = 4})
+note("The block first copies its tile of X, along rows. Now it is shared memory that is read down columns, and a "
+  .. "column lies in one bank.")
+pad(staged, 1)
+note("With a spare element after each row, a column runs across the banks.")
+mark("shared, padded")
+check()
+time()
