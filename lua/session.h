@@ -3,6 +3,7 @@
 
 #include <lua.h>
 
+#include "core/cost/framing.h"
 #include "core/history/history.h"
 #include "core/history/journal.h"
 #include "core/run/runner.h"
@@ -26,6 +27,8 @@ typedef struct Host {
     void (*stepped)(void *user, const Entry *entry);
     // Called with true before another program uses the terminal, and with false after.
     void (*lend_terminal)(void *user, bool lent);
+    // Called to show a picture of the current step, instead of printing it.
+    void (*show_picture)(void *user, Name name, Framing framing);
 } Host;
 
 typedef struct Command Command;
@@ -49,6 +52,7 @@ typedef struct Session {
     const char *draft;     // what edit() was given that did not load, or NULL
     int draft_of;          // the number of the load that it is an edit of
     int error_lines[2];    // lines of the current program that the last error was about, or 0
+    bool shows_costs;      // profile() has been called, so front ends show its figures beside each line
 } Session;
 
 // Returns NULL, having printed why, when the built-in Lua library fails to load. Destroying accepts NULL.

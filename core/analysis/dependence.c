@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/base/interrupt.h"
 #include "core/base/text.h"
 #include "core/ir/print.h"
 
@@ -62,20 +63,38 @@ Dependences dependences_between(Context *context, const Site *first, const Site 
     return dependences;
 }
 
-Dependences dependences_carried(Context *context, const Program *program, const Statement *loop,
-                                const Scope *scope) {
+static Dependences find_carried(Context *context, const Program *program, const Statement *loop,
+                                const Scope *scope, bool stops_early) {
     Sites sites = block_sites(context->arena, program, block_of(context->arena, loop), scope);
     Dependences dependences = {0};
     for (int i = 0; i < sites.count; i++) {
         const Site *first = sites.items[i];
-        for (int j = 0; j < sites.count && first->declared == scope; j++)
-            if (sites_may_conflict(first, sites.items[j]))
-                add_if_possible(
-                    &dependences, first, sites.items[j],
-                    question_earlier_in(question_same_element(context, first, sites.items[j], scope),
-                                        loop->name));
+        for (int j = 0; j < sites.count && first->declared == scope; j++) {
+            if (!sites_may_conflict(first, sites.items[j]))
+                continue;
+            ArenaMark mark = arena_mark(context->arena);
+            int count = dependences.count;
+            add_if_possible(&dependences, first, sites.items[j],
+                            question_earlier_in(question_same_element(context, first, sites.items[j], scope),
+                                                loop->name));
+            if (dependences.count == count)
+                arena_rewind(context->arena, mark);
+            else if (interrupt_requested() ||
+                     (stops_early && !dependence_is_reduction(program, dependences.items[count])))
+                return dependences;
+        }
     }
     return dependences;
+}
+
+Dependences dependences_carried(Context *context, const Program *program, const Statement *loop,
+                                const Scope *scope) {
+    return find_carried(context, program, loop, scope, false);
+}
+
+Dependences dependences_carried_to_first(Context *context, const Program *program, const Statement *loop,
+                                         const Scope *scope) {
+    return find_carried(context, program, loop, scope, true);
 }
 
 bool site_is_reduction(const Program *program, const Site *site) {

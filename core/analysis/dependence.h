@@ -30,6 +30,10 @@ Dependences dependences_between(Context *context, const Site *first, const Site 
 Dependences dependences_carried(Context *context, const Program *program, const Statement *loop,
                                 const Scope *scope);
 
+// The same, up to the first that is not a reduction, which is enough to judge a claim.
+Dependences dependences_carried_to_first(Context *context, const Program *program, const Statement *loop,
+                                         const Scope *scope);
+
 // Whether a site is an update in its buffer's own type, so that it may be part of a reduction.
 bool site_is_reduction(const Program *program, const Site *site);
 

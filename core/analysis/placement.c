@@ -92,6 +92,13 @@ bool statement_needs_host(const Statement *statement) {
            block_binds((Block){.items = &statement, .count = 1}, binding_is_block);
 }
 
+bool region_is_once(const Region *region) {
+    const Scope *outermost = region->host;
+    while (outermost && outermost->parent)
+        outermost = outermost->parent;
+    return outermost && outermost->statement->kind == STATEMENT_ONCE;
+}
+
 // Whether the reduction loop `entry` carries a dependence on the site's buffer.
 static bool reduces_over(Context *context, const Program *program, const Scope *entry, const Site *site) {
     if (!entry->statement->reduce || scope_depth(site->declared) >= entry->depth)

@@ -18,6 +18,11 @@ const Datum *datum_real(Arena *arena, double real) {
     return CLONE(arena, Datum, (&(Datum){.kind = DATUM_REAL, .real = real}));
 }
 
+const Datum *datum_number(Arena *arena, double number) {
+    return number == floor(number) && fabs(number) < 0x1p53 ? datum_integer(arena, (int64_t)number)
+                                                            : datum_real(arena, number);
+}
+
 const Datum *datum_string(Arena *arena, const char *string) {
     return CLONE(arena, Datum, (&(Datum){.kind = DATUM_STRING, .string = arena_string(arena, string)}));
 }

@@ -36,6 +36,7 @@ struct Datum {
 const Datum *datum_boolean(Arena *arena, bool boolean);
 const Datum *datum_integer(Arena *arena, int64_t integer);
 const Datum *datum_real(Arena *arena, double real);
+const Datum *datum_number(Arena *arena, double number); // an integer if it is whole
 const Datum *datum_string(Arena *arena, const char *string);
 Datum *datum_table(Arena *arena);
 void datum_push(Arena *arena, Datum *table, const Datum *item);

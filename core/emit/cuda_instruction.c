@@ -1,20 +1,6 @@
 // Tensor-core instructions, as inline PTX on the registers of fragments.
 #include "core/emit/cuda_writer.h"
 
-// An operand's access at the start of one of its 8-row blocks; `within` moves on from there, along x or y.
-static Access block_start(Arena *arena, const Operand *operand, Access access, const Index *block,
-                          const Index *within, bool along_group) {
-    int64_t quad_block = (int64_t)LANES_PER_GROUP * operand->layout.packed;
-    int64_t faster =
-        operand->layout.quads_first ? operand->quad_extent / quad_block : operand->group_extent / LANE_GROUPS;
-    const Index *near = index_remainder(arena, block, faster), *far = index_quotient(arena, block, faster);
-    const Index *x = index_scale(arena, operand->layout.quads_first ? far : near, LANE_GROUPS),
-                *y = index_scale(arena, operand->layout.quads_first ? near : far, quad_block);
-    Replacement loops[2] = {{operand->group_loop, along_group ? index_add(arena, x, within) : x},
-                            {operand->quad_loop, along_group ? y : index_add(arena, y, within)}};
-    return access_substitute(arena, access, (Substitution){.items = loops, .count = 2});
-}
-
 static int count_blocks(const Operand *operand) {
     return (int)(operand->group_extent * operand->quad_extent / WARP_SIZE / operand->layout.packed);
 }
@@ -23,10 +9,7 @@ static int count_blocks(const Operand *operand) {
 static const char *block_element(CudaWriter *writer, const Operand *operand, int block, int offset,
                                  const Scope *scope) {
     Arena *arena = writer->arena;
-    return cuda_element(writer,
-                        block_start(arena, operand, operand->access, index_constant(arena, block),
-                                    index_constant(arena, offset), false),
-                        scope);
+    return cuda_element(writer, operand_element(arena, operand, block, offset), scope);
 }
 
 // The operands of an asm statement, and the braces that name them.
@@ -66,7 +49,6 @@ static void write_multiply(CudaWriter *writer, const Match *match, const Scope *
     cuda_line(writer, "    : %s);", text_string(&factors.constraints));
 }
 
-// Lanes 8q to 8q + 7 give the addresses of block q's rows, and every lane receives a part of each block.
 static void write_load(CudaWriter *writer, const Match *match, const Scope *scope) {
     Arena *arena = writer->arena;
     const Instruction *instruction = match->instruction;
@@ -76,11 +58,7 @@ static void write_load(CudaWriter *writer, const Match *match, const Scope *scop
         add_register(
             &results, block == 0, "=r",
             arena_format(arena, "*(unsigned *)&%s", block_element(writer, fragment, block, 0, scope)));
-    const Index *thread = index_variable(arena, cuda_thread_variable());
-    const Index *block =
-        index_remainder(arena, index_quotient(arena, thread, LANE_GROUPS), instruction->blocks);
-    Access row = block_start(arena, fragment, match->operands[1].access, block,
-                             index_remainder(arena, thread, LANE_GROUPS), !instruction->transposes);
+    Access row = load_row(arena, match, index_variable(arena, cuda_thread_variable()));
     cuda_line(writer, "asm volatile(\"%s %s}, [%%%d];\"", instruction->ptx, text_string(&results.template),
               results.count);
     cuda_line(writer, "    : %s", text_string(&results.constraints));

@@ -309,6 +309,14 @@ bool relation_holds(Relation relation, int64_t value) {
     return relation == RELATION_NON_NEGATIVE ? value >= 0 : (value == 0) == (relation == RELATION_ZERO);
 }
 
+bool conditions_hold(Conditions conditions, Names variables, const int64_t *values) {
+    for (int i = 0; i < conditions.count; i++)
+        if (!relation_holds(conditions.items[i].relation,
+                            index_evaluate(conditions.items[i].index, variables, values)))
+            return false;
+    return true;
+}
+
 bool conditions_contain(Conditions conditions, Condition condition) {
     for (int i = 0; i < conditions.count; i++)
         if (conditions.items[i].relation == condition.relation &&

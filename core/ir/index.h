@@ -120,6 +120,9 @@ Condition condition_negate(Arena *arena, Condition condition);
 // Whether the relation holds of a value.
 bool relation_holds(Relation relation, int64_t value);
 
+// Whether all the conditions hold where variables.items[i] is values[i].
+bool conditions_hold(Conditions conditions, Names variables, const int64_t *values);
+
 // Whether the very same condition is in the list.
 bool conditions_contain(Conditions conditions, Condition condition);
 

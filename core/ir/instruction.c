@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/ir/walk.h"
+
 #define MULTIPLY(shape, lowest, types, ...)                                                          \
     {                                                                                                \
         "mma." shape, INSTRUCTION_MULTIPLY, lowest, 32, "mma.sync.aligned." shape ".row.col." types, \
@@ -82,4 +84,30 @@ FragmentLayout fragment_layout(Arena *arena, const Program *program, Name buffer
                 return match.operands[j].layout;
     }
     return (FragmentLayout){0};
+}
+
+// An operand's access at the start of one of its 8-row blocks; `within` moves on from there, along x or y.
+static Access block_start(Arena *arena, const Operand *operand, Access access, const Index *block,
+                          const Index *within, bool along_group) {
+    int64_t quad_block = (int64_t)LANES_PER_GROUP * operand->layout.packed;
+    int64_t faster =
+        operand->layout.quads_first ? operand->quad_extent / quad_block : operand->group_extent / LANE_GROUPS;
+    const Index *near = index_remainder(arena, block, faster), *far = index_quotient(arena, block, faster);
+    const Index *x = index_scale(arena, operand->layout.quads_first ? far : near, LANE_GROUPS),
+                *y = index_scale(arena, operand->layout.quads_first ? near : far, quad_block);
+    Replacement loops[2] = {{operand->group_loop, along_group ? index_add(arena, x, within) : x},
+                            {operand->quad_loop, along_group ? y : index_add(arena, y, within)}};
+    return access_substitute(arena, access, (Substitution){.items = loops, .count = 2});
+}
+
+Access operand_element(Arena *arena, const Operand *operand, int block, int offset) {
+    return block_start(arena, operand, operand->access, index_constant(arena, block),
+                       index_constant(arena, offset), false);
+}
+
+Access load_row(Arena *arena, const Match *match, const Index *thread) {
+    const Index *block =
+        index_remainder(arena, index_quotient(arena, thread, LANE_GROUPS), match->instruction->blocks);
+    return block_start(arena, &match->operands[0], match->operands[1].access, block,
+                       index_remainder(arena, thread, LANE_GROUPS), !match->instruction->transposes);
 }

@@ -69,6 +69,13 @@ const char *match_multiply(Arena *arena, const Program *program, const Statement
 const char *match_load(Arena *arena, const Program *program, const Statement *loop, Name name,
                        FragmentLayout layout, Match *match);
 
+// The element at `offset` along y in lane 0's part of one of an operand's blocks, which are numbered in the
+// order of the instruction's registers. Every lane's part has the same slot.
+Access operand_element(Arena *arena, const Operand *operand, int block, int offset);
+
+// The start of the row whose address a thread gives to a load: lanes 8q to 8q + 7 give those of block q.
+Access load_row(Arena *arena, const Match *match, const Index *thread);
+
 // The first entry with a name, or NULL.
 const Instruction *instruction_find(const char *name);
 

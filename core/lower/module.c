@@ -21,8 +21,7 @@ static Launch lower_region(Arena *arena, const Placement *placement, int number)
         if (storage->space == SPACE_GLOBAL && block_touches(region->statements, storage->buffer->name))
             PUSH(arena, launch.buffers, storage->buffer);
     }
-    for (const Scope *entry = region->host; entry; entry = entry->parent)
-        launch.once |= entry->statement->kind == STATEMENT_ONCE;
+    launch.once = region_is_once(region);
     return launch;
 }
 
@@ -83,11 +82,8 @@ static bool run_block(Host *host, Block block, int depth) {
                     return false;
             continue;
         }
-        bool holds = true;
-        for (int j = 0; statement->kind == STATEMENT_IF && j < statement->conditions.count; j++)
-            holds &=
-                relation_holds(statement->conditions.items[j].relation,
-                               index_evaluate(statement->conditions.items[j].index, variables, host->values));
+        bool holds = statement->kind != STATEMENT_IF ||
+                     conditions_hold(statement->conditions, variables, host->values);
         if (!run_block(host, holds ? statement->body : statement->otherwise, depth))
             return false;
     }

@@ -3,7 +3,7 @@
 enum {
     REGISTERS_PER_MULTIPROCESSOR = 65536,
 
-    REGISTER_FILE_BYTES = 255 * REGISTER_BYTES,
+    REGISTER_FILE_BYTES = MAX_THREAD_REGISTERS * REGISTER_BYTES,
     ADDRESSING_REGISTERS = 24, // beyond a kernel's register buffers
     MAX_UNROLLED_STATEMENTS = 4096,
     MAX_SLOT_UNROLLED_STATEMENTS = 2048,
@@ -73,8 +73,7 @@ int64_t loop_unrolling(Arena *arena, const Placement *placement, const Statement
     return register_period == 1 ? 0 : register_period ? register_period : fits ? extent : 0;
 }
 
-int region_resident_blocks(const Placement *placement, int launch, const Target *target) {
-    const Region *region = &placement->regions.items[launch];
+int64_t region_registers(const Placement *placement, int launch) {
     int64_t registers = ADDRESSING_REGISTERS;
     for (int i = 0; i < placement->storage.count; i++) {
         const Storage *storage = &placement->storage.items[i];
@@ -84,6 +83,12 @@ int region_resident_blocks(const Placement *placement, int launch, const Target 
                 ceiling_divide(storage->bytes, storage->space == SPACE_FRAGMENT ? REGISTER_BYTES * WARP_SIZE
                                                                                 : REGISTER_BYTES);
     }
+    return registers;
+}
+
+int region_resident_blocks(const Placement *placement, int launch, const Target *target) {
+    const Region *region = &placement->regions.items[launch];
+    int64_t registers = region_registers(placement, launch);
     // With two blocks, one computes while the other waits at a barrier. Asking for more only risks spills.
     int64_t threads = round_up(region->threads, WARP_SIZE);
     bool two_fit = 2 * threads * integer_max(registers, 64) <= REGISTERS_PER_MULTIPROCESSOR &&

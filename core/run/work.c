@@ -48,13 +48,7 @@ typedef struct Counter {
 } Counter;
 
 static bool guard_holds(const Counter *counter, const Scope *guard) {
-    bool all_hold = true;
-    for (int i = 0; i < guard->conditions.count; i++) {
-        Condition condition = guard->conditions.items[i];
-        all_hold &= relation_holds(condition.relation,
-                                   index_evaluate(condition.index, counter->variables, counter->values));
-    }
-    return all_hold != guard->negated;
+    return conditions_hold(guard->conditions, counter->variables, counter->values) != guard->negated;
 }
 
 static double count_from(Counter *counter, int depth) {

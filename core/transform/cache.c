@@ -51,10 +51,8 @@ static bool apply(Step *step, bool writes) {
         return false;
     if (staging.by.count > MAX_RANK)
         return step_misuse(step, "`by` may list at most %d loops", MAX_RANK);
-    if (order->kind != DATUM_NIL &&
-        !step_permutation(step, order,
-                          staging.by.count ? staging.by.count : source->rank - buffer_hidden_rank(source),
-                          permutation))
+    staging.order_count = staging.by.count ? staging.by.count : source->rank - buffer_hidden_rank(source);
+    if (order->kind != DATUM_NIL && !step_permutation(step, order, staging.order_count, permutation))
         return false;
     if (vector->kind != DATUM_NIL &&
         !step_integer(step, vector, "vector", 1, LONGEST_COPY_VECTOR, &staging.vector))

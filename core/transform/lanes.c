@@ -107,7 +107,8 @@ static bool distribute(Step *step, const Tile *tile) {
             PUSH(arena, step->reserved, old.items[i]);
     for (int i = 0; i < indexing.count; i++) {
         Loop loop = step_find_loop(step, indexing.items[i]);
-        Dependences carried = dependences_carried(step->context, tile->program, loop.statement, loop.scope);
+        Dependences carried =
+            dependences_carried_to_first(step->context, tile->program, loop.statement, loop.scope);
         if (carried.count)
             return dependence_refuse(
                 carried.items[0],

@@ -65,6 +65,7 @@ static bool apply_pad(Step *step) {
     step_redeclare(step, buffer);
     Sites sites = sites_of_buffer(
         step->arena, block_sites(step->arena, step->program, step->program->body, NULL), buffer->name);
+    step->widened_buffer = buffer->name;
     // Padding moves the starts of rows, which may spoil their alignment.
     for (int i = 0; i < sites.count; i++)
         if (scope_find_binding(sites.items[i]->home, binding_is_vector))

@@ -42,16 +42,22 @@ static const Statement *find_fill(Arena *arena, Block body, int declaration) {
 
 static bool find_caches(Pipeline *pipeline) {
     Arena *arena = pipeline->step->arena;
-    Block body = pipeline->loop.statement->body;
+    Block body = pipeline->loop.statement->body, work = {0};
+    // A guard round the whole body, as a ragged split leaves, goes round each part of it.
+    bool is_guarded =
+        body.count == 1 && body.items[0]->kind == STATEMENT_IF && !body.items[0]->otherwise.count;
+    Conditions guard = is_guarded ? body.items[0]->conditions : (Conditions){0};
+    body = is_guarded ? body.items[0]->body : body;
     for (int i = 0; i < body.count; i++) {
         const Statement *fill = body.items[i]->kind == STATEMENT_BUFFER ? find_fill(arena, body, i) : NULL;
         if (fill) {
             PUSH(arena, pipeline->caches, body.items[i]->buffer);
-            PUSH(arena, pipeline->fills, fill);
+            block_append(arena, &pipeline->fills, block_guarded(arena, guard, block_of(arena, fill)));
         } else if (!block_contains(pipeline->fills, body.items[i])) {
-            PUSH(arena, pipeline->work, body.items[i]);
+            PUSH(arena, work, body.items[i]);
         }
     }
+    pipeline->work = block_guarded(arena, guard, work);
     return pipeline->caches.count ||
            step_refuse(pipeline->step,
                        "no cache is made at %s, so there is nothing to fill ahead\n  try: cache_read(buffer, "

@@ -5,7 +5,8 @@ static bool apply(Step *step) {
     Loop loop;
     if (!step_loop(step, step_argument(step, 0), &loop) || !step_require_unbound(step, loop))
         return false;
-    Dependences carried = dependences_carried(step->context, step->program, loop.statement, loop.scope);
+    Dependences carried =
+        dependences_carried_to_first(step->context, step->program, loop.statement, loop.scope);
     for (int i = 0; i < carried.count; i++)
         if (!dependence_may_reverse(step->program, carried.items[i], "reverse"))
             return false;

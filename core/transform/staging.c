@@ -262,7 +262,8 @@ static bool shape_cache(Step *step, const Staging *staging, const Footprint *foo
     cache->rank = 0;
     int64_t elements = 1;
     for (int i = 0; i < footprint->rank; i++) {
-        int dimension = i >= hidden && staging->order ? hidden + staging->order[i - hidden] : i;
+        int fixed = footprint->rank - staging->order_count,
+            dimension = i >= fixed && staging->order ? fixed + staging->order[i - fixed] : i;
         if (i >= footprint->owners && i < hidden && footprint->shape[i] == 1)
             continue;
         elements = integer_multiply(elements, footprint->shape[dimension]);

@@ -11,6 +11,7 @@ typedef struct Staging {
     bool writes;      // the cache takes the writes too
     Buffer cache;     // its name, space and layout; the rest is worked out
     const int *order; // for each of the cache's dimensions, the source's, past its owners and slots; or NULL
+    int order_count;  // of the last dimensions, which `order` permutes
     LoopGroups by;    // a dimension for each of these instead
     int64_t vector;
 } Staging;

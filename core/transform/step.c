@@ -174,7 +174,8 @@ static void report_narrowing(Step *step, const Placement *placement, Loop loop) 
             bool varies = false;
             for (int dimension = 0; dimension < site->access.rank; dimension++)
                 varies |= index_uses(site->access.indices[dimension], loop.name);
-            if (!varies || access.width >= widest || (space != SPACE_GLOBAL && space != SPACE_SHARED))
+            if (!varies || (step->widened_buffer && site->buffer->name != step->widened_buffer) ||
+                access.width >= widest || (space != SPACE_GLOBAL && space != SPACE_SHARED))
                 continue;
             bool contiguous = index_coefficient(site->access.indices[site->access.rank - 1], loop.name) == 1;
             step_report(step, "narrowed: %s is %s %d element%s at a time, not %" PRId64 ", because %s",

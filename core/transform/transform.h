@@ -17,6 +17,7 @@ struct Step {
     Names reserved;        // handed out by step_fresh_name
     bool rounded;          // the step asks for other rounding
     bool reports_launches; // once settled, say the grid and block
+    Name widened_buffer;   // if set, only its accesses
     Names vector_loops;    // once settled, say which accesses of these loops were narrowed
 };
 

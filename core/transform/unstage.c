@@ -157,6 +157,7 @@ bool unstage(Step *step, Name cache, Staging *staging) {
                   *declaration->buffer,
                   order,
                   .vector = innermost && block_contains(block, innermost) ? loop_extent(innermost) : 1};
+    staging->order_count = copy.element->access.rank - buffer_hidden_rank(copy.element->buffer);
     if (!recover_order(arena, copy, location.scope, staging, order))
         return false;
     Block result = block_slice(block, location.position + 1, first);

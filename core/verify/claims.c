@@ -17,7 +17,7 @@ static const char *advice(Arena *arena, const Program *program, const Statement 
 // NULL when the claim holds; otherwise the reason, and the dependence that breaks it.
 static const char *find_violation(Context *context, const Program *program, const Statement *loop,
                                   const Scope *scope, Dependence *violation) {
-    Dependences carried = dependences_carried(context, program, loop, scope);
+    Dependences carried = dependences_carried_to_first(context, program, loop, scope);
     for (int i = 0; i < carried.count; i++) {
         *violation = carried.items[i];
         if (loop->reduce && dependence_is_reduction(program, *violation)) {

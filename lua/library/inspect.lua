@@ -104,4 +104,10 @@ function inspect.loop(name)
   return succeeded and facts or {problem = tostring(facts)}
 end
 
+---@param architecture string
+---@return table[] launches what `compile` says of each, for the cost model
+function inspect.launches(architecture)
+  return compile {arch = architecture}
+end
+
 return inspect

@@ -1,0 +1,40 @@
+// A program's modelled costs in total, its roofline on a device, and what to do about the worst of them.
+#pragma once
+
+#include "core/cost/profile.h"
+
+// What the model is told about a program.
+typedef struct Workload {
+    double flops;             // its useful arithmetic
+    double array_bytes;       // each input read once, and each output written once
+    const int64_t *registers; // ptxas's count for each launch, or NULL to guess
+} Workload;
+
+typedef struct Estimate {
+    const Program *program;
+    const Device *device;
+    AccessCosts accesses;
+    double global_bytes, shared_bytes; // moved
+    double intensity;                  // operations for each byte of global memory that is requested
+    double teraflops;                  // the device's peak for this arithmetic
+    bool fetches_ahead;                // it is pipelined
+                                       // These describe the launch that makes most requests.
+    int64_t blocks, threads, registers, shared_memory;
+    Occupancy occupancy;
+    // The time that each resource needs by itself. `global_ms` supposes no cache, and `array_ms` a perfect
+    // one.
+    double arithmetic_ms, global_ms, shared_ms, array_ms;
+    double bound_ms, best_ms; // the longest of them with no cache, and with a perfect one
+    const char *bound_by;     // "arithmetic", "global memory" or "shared memory"
+    const char *advice;       // a sentence on the worst cost, then a line with a step to try
+} Estimate;
+
+// Fails, saying why, for a program that cannot be placed on a GPU.
+bool estimate_program(Arena *arena, const Program *program, const Device *device, Workload workload,
+                      Estimate *estimate, Error *error);
+
+// Whether an access costs clearly more than it must.
+bool access_is_wasteful(const AccessCost *cost);
+
+// A figure with an SI prefix, such as "4.29 G".
+const char *figure_text(Arena *arena, double figure);
