@@ -133,6 +133,28 @@ static Row *translate_extremum(Translation *translation, Term term, int side) {
     return extremum;
 }
 
+// (n // a) // b is n // (a b). Saying so lets the digits of a number be compared without a search.
+static void link_quotients(Translation *translation, Term division, int side, Row *quotient) {
+    const Index *operand = division.operand;
+    if (operand->count != 1 || operand->constant || operand->terms[0].kind != TERM_QUOTIENT ||
+        operand->terms[0].coefficient != 1 ||
+        operand->terms[0].divisor > MAX_INDEX_CONSTANT / division.divisor)
+        return;
+    Term whole = operand->terms[0];
+    whole.divisor *= division.divisor;
+    for (int i = 0; i < translation->atoms.count; i++) {
+        KnownAtom known = translation->atoms.items[i];
+        if (known.side == side && !atom_compare(known.term, whole)) {
+            Row *gap = system_constant(&translation->system, 0);
+            system_add(&translation->system, gap, 1, known.row);
+            system_add(&translation->system, gap, -1, quotient);
+            gap->kind = ROW_ZERO;
+            return;
+        }
+    }
+    PUSH(translation->system.arena, translation->atoms, (KnownAtom){whole, side, quotient});
+}
+
 static Row *translate_atom(Translation *translation, Term term, int side) {
     const Question *question = translation->question;
     const Scope *entry =
@@ -159,6 +181,7 @@ static Row *translate_atom(Translation *translation, Term term, int side) {
         system_divide(system, translate_index(translation, term.operand, side), term.divisor,
                       term.kind == TERM_QUOTIENT ? &row : &other, term.kind == TERM_QUOTIENT ? &other : &row);
         PUSH(system->arena, translation->atoms, (KnownAtom){twin, side, other});
+        link_quotients(translation, term, side, term.kind == TERM_QUOTIENT ? row : other);
     }
     PUSH(system->arena, translation->atoms, (KnownAtom){term, side, row});
     return row;
