@@ -2,6 +2,7 @@
 # make setup test   the same, then run the tests
 # make portable     link build/portable/loopwright, which needs only libc
 # make gpu-report   check and time every shipped schedule, and write build/gpu-report.md
+# make bench        print the figures of docs/performance.md beside their targets
 # make fuzz         try random schedules on random kernels, until 200,000 steps have been accepted
 # make lint         check the format, and run clang-tidy and luacheck
 # make docs         write docs/commands.md from the command table
@@ -36,7 +37,7 @@ PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j $(shell npro
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
-.PHONY: all softgpu portable gpu-report fuzz setup run test lint docs screenshots clean
+.PHONY: all bench softgpu portable gpu-report fuzz setup run test lint docs screenshots clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -73,6 +74,9 @@ $(BUILD)/portable/loopwright: $(call objects,$(PROGRAM_SOURCES)) $(BUILD)/embedd
 
 gpu-report: $(BUILD)/loopwright
 	cd $(BUILD) && ./loopwright run scripts/bench/gpu_report.lua
+
+bench: $(BUILD)/loopwright
+	@for name in instructions steps checks cpu; do $< run scripts/bench/$$name.lua || exit; done
 
 softgpu: $(BUILD)/softgpu/libcuda.so.1
 

@@ -2,17 +2,21 @@
 use("matmul", {M = 1024, N = 1024, K = 1024})
 note("The same transforms serve a CPU. Its caches fill themselves, but only what is contiguous uses them well.")
 
-local function has_avx512()
+local function describe_processors()
   local file <close> = io.open("/proc/cpuinfo")
-  return file and file:read("a"):find("avx512f") ~= nil
+  return file and file:read("a") or ""
 end
+local description = describe_processors()
+local _, processors = description:gsub("%f[%w]processor%s*:", "")
 
 -- The register tile is `rows` by two vectors. AVX-512 has 32 registers of 16 floats, and AVX2 has 16 of 8.
 local rows, lanes = 6, 8
-if has_avx512() then rows, lanes = 8, 16 end
+if description:find("avx512f") then rows, lanes = 8, 16 end
+-- Wide panels are faster, as long as there is one for each thread.
+local panel = processors <= 4 and 256 or processors <= 8 and 128 or 64
 
 split("i", rows)
-split("j", {256 // (2 * lanes), 2, lanes})
+split("j", {panel // (2 * lanes), 2, lanes})
 split("k", 512)
 reorder("j0", "k0", "i0", "j1", "k1", "i1", "j2", "j3")
 note("From the outside in: a panel of B that fits the second-level cache, a few rows of A that fit the first, and a "

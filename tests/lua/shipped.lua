@@ -1,5 +1,5 @@
 -- Replays the shipped schedules at small sizes that their tiles do not divide.
-local loopwright = require "loopwright"
+local bench = require "loopwright.bench"
 
 local shipped = {}
 
@@ -20,38 +20,30 @@ shipped.ragged = {
   attention = {H = 2, M = 37, N = 269, D = 19},
 }
 
-local ragged_for_script = {split_k = {M = 131, N = 21, K = 301}, cpu_matmul = {M = 19, N = 301, K = 530}}
+local ragged_for_script = {
+  split_k = {M = 131, N = 21, K = 301},
+  cpu_matmul = {M = 19, N = 301, K = 530},
+  int8_matmul = {M = 131, N = 41, K = 133},
+}
 
--- The names of the schedules: the scripts that are neither lessons nor benchmarks.
-function shipped.names()
-  local names = {}
-  for _, script in ipairs(select(2, assert(dry_run(scripts)))) do
-    if not script.name:find("/") then names[#names + 1] = script.name end
-  end
-  return names
+shipped.names = bench.schedules
+
+-- Returns the numbers of a script's steps, and of those that it times.
+function shipped.replay(name)
+  return bench.replay(name, function(kernel_name)
+    return assert(ragged_for_script[name] or shipped.ragged[kernel_name], "tests/lua/shipped.lua needs sizes for it")
+  end)
 end
 
--- Runs a script without its checks and timings. Returns the numbers of its steps, and of those that it times.
--- With `sizes` nil, they are the ragged ones.
-function shipped.replay(name, sizes)
-  local first, timed = #steps() + 1, {}
-  local globals = setmetatable({check = function() end}, {__index = _ENV})
-  function globals.time()
-    timed[#timed + 1] = here()
-    return {ms = 1, gflops = 1, gbps = 1, device = "nothing"}
+-- Raises an error unless every element is right on the CPU after each step of a script.
+function shipped.check_every_step(name)
+  local taken = shipped.replay(name)
+  assert(#taken > 1, "the script takes no step")
+  for _, number in ipairs(taken) do
+    jump(number)
+    local succeeded, result = pcall(check, {on = "cpu", full = true})
+    assert(succeeded, ("after %s: %s"):format(steps()[number].command, result))
   end
-  function globals.use(kernel_name, given)
-    local settings = {}
-    for key, value in pairs(given or {}) do settings[key] = value end
-    for key, value in pairs(sizes or ragged_for_script[name] or shipped.ragged[kernel_name]) do
-      settings[key] = value
-    end
-    use(kernel_name, settings)
-  end
-  assert(load(loopwright.files()["scripts/" .. name .. ".lua"], "@" .. name, "t", globals))()
-  local taken = {}
-  for number = first, #steps() do taken[#taken + 1] = number end
-  return taken, timed
 end
 
 return shipped
