@@ -59,7 +59,7 @@ static bool is_broadcast(Step *step, const Buffer *buffer) {
 
 typedef struct Extraction {
     Step *step;
-    Names constants;
+    Names constants, locals;
     Block declarations, work;
 } Extraction;
 
@@ -70,7 +70,8 @@ static bool is_constant_value(const Extraction *extraction, const Value *value, 
     if (value->kind == VALUE_LOAD)
         *largest_input = integer_max(
             *largest_input, buffer_elements(program_buffer(extraction->step->program, value->access.buffer)));
-    return value->kind != VALUE_LOAD || names_contain(extraction->constants, value->access.buffer);
+    return value->kind != VALUE_LOAD || (names_contain(extraction->constants, value->access.buffer) &&
+                                         !names_contain(extraction->locals, value->access.buffer));
 }
 
 static const Index *note_variables(Rewriter *rewriter, const Index *index, const Scope *scope) {
@@ -207,6 +208,14 @@ static bool apply(Step *step) {
         if (names_contain(extraction.constants, buffers.items[i]->name) &&
             is_broadcast(step, buffers.items[i]) && inline_buffer(step, buffers.items[i]))
             step_report(step, "inlined %s, which only repeats other values", buffers.items[i]->name);
+    // What is declared inside a nest is out of reach of anything but that nest.
+    for (int i = 0; i < step->program->body.count; i++) {
+        Block locals = block_collect(arena, step->program->body.items[i]->body, STATEMENT_BUFFER);
+        block_append(arena, &locals,
+                     block_collect(arena, step->program->body.items[i]->otherwise, STATEMENT_BUFFER));
+        for (int j = 0; j < locals.count; j++)
+            PUSH(arena, extraction.locals, locals.items[j]->buffer->name);
+    }
     Block result = {0}, once = {0}, rest = {0};
     for (int i = 0; i < step->program->body.count; i++) {
         Block statement = block_slice(step->program->body, i, i + 1);
