@@ -55,6 +55,28 @@ for name, begin in pairs {
   end)
 end
 
+test.case("a shared cache of a whole array keeps the kernel in one block", function()
+  use("matmul", {M = 37, N = 70, K = 19})
+  cache_read("B", {space = "shared"})
+  autoschedule()
+  test.lacks(ir(), "@ block")
+  is_right_on_gpu()
+end)
+
+test.case("random kernels are mapped, and stay right", function()
+  local kernels = require "tests.fuzz.kernels"
+  for seed = 1, 200 do
+    math.randomseed(seed)
+    kernel((kernels.random()))
+    if #findings() == 0 then
+      autoschedule()
+      assert(ir():find("@ block") or ir():find("@ thread"), ir())
+      test.equal(findings(), {}, ir())
+      if seed % 25 == 0 then is_right_on_gpu() end
+    end
+  end
+end)
+
 test.case("neighbouring threads get neighbouring addresses", function()
   kernel("kernel f(X: f32[512, 512], out Y: f32[512, 512]):\n  for j in 512, i in 512:\n    Y[i, j] = X[i, j]\n")
   autoschedule()

@@ -15,9 +15,16 @@ local function find(name)
   return by_name[name]
 end
 
--- Takes a plan's steps if all of them are accepted, and otherwise none.
+local function adds_no_finding(plan, ...)
+  local known = {}
+  for _, finding in ipairs(findings()) do known[finding.message] = true end
+  plan(...)
+  for _, finding in ipairs(findings()) do assert(known[finding.message] or finding.kind ~= "unfinished") end
+end
+
+-- Takes a plan's steps if all of them are accepted and leave nothing unfinished, and otherwise none.
 local function attempt(plan, ...)
-  if not dry_run(plan, ...) then return false end
+  if not dry_run(adds_no_finding, plan, ...) then return false end
   plan(...)
   return true
 end
@@ -143,8 +150,8 @@ local function share_among_threads(loop)
   end
 end
 
-local function add_threads(name)
-  for _, loop in ipairs((choose_thread_loops(find(name)))) do
+local function add_threads(node)
+  for _, loop in ipairs((choose_thread_loops(node))) do
     -- Binding a loop binds its _init and _out copies too.
     local current = find(loop.name)
     if current and is_free(current) then attempt(share_among_threads, current) end
@@ -229,7 +236,7 @@ end
 -- A block for each iteration, whose threads share the loops inside.
 local function block_per_iteration(band)
   bind(loopwright.names(band), "block.x")
-  add_threads(band[#band].name)
+  add_threads(find(band[#band].name))
 end
 
 -- Where a buffer runs along `across` and the others along `lane`, it crosses over in a padded shared tile.
@@ -392,7 +399,7 @@ local function finish_bound_nest(loop)
     blocks = blocks * loop.extent
   end
   local band = blocks < ENOUGH_THREADS / BLOCK and #loop.children == 1 and band_from(loop.children[1], "independent")
-  if not (band and #band > 0 and map_independent_band(band, blocks)) then add_threads(loop.name) end
+  if not (band and #band > 0 and map_independent_band(band, blocks)) then add_threads(loop) end
   return true
 end
 
@@ -441,6 +448,8 @@ end
 local function autoschedule()
   local start = here()
   map_nests(loopwright.names(inner_loops(outline.read())))
+  -- A shared buffer that is declared outside every loop confines the kernel to one block.
+  if not is_on_gpu() then add_threads((outline.read())) end
   for _, loop in ipairs(is_on_gpu() and {} or inner_loops(outline.read())) do
     if attempt(run_on_one_thread, loop) then
       return loopwright.report("no loop's iterations are independent, so one thread runs the kernel")
