@@ -283,9 +283,11 @@ end
 
 -- The names of the transforms that are tried; and of any that the product has and this file does not know.
 function moves.coverage()
-  local unknown = {}
+  local unknown, files = {}, loopwright.files()
   for _, command in ipairs(loopwright.commands()) do
-    if command.topic == "transform" and not generators[command.name] and command.name ~= "together" then
+    -- A command written in Lua can only take the steps of other transforms.
+    local is_composite = command.name == "together" or files["lua/library/commands/" .. command.name .. ".lua"]
+    if command.topic == "transform" and not generators[command.name] and not is_composite then
       unknown[#unknown + 1] = command.name
     end
   end
