@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/cost/estimate.h"
+#include "core/cost/picture.h"
 
 #include "core/run/work.h"
 #include "lua/command.h"
@@ -134,6 +135,23 @@ static int run_profile(Invocation *call) {
     return push_datum(call->lua, describe_estimate(call->arena, &estimate, workload));
 }
 
+LineCosts entry_line_costs(Arena *arena, const Entry *entry) {
+    const Placement *placement = placement_for_model(arena, entry->outcome.program, &(Error){0});
+    AccessCosts costs = placement ? placement_costs(arena, placement) : (AccessCosts){0};
+    LineCosts lines = {0};
+    for (int i = 0; i < costs.count; i++) {
+        const AccessCost *cost = &costs.items[i];
+        bool is_global = cost->access.space == SPACE_GLOBAL;
+        const char *label = arena_format(arena, "%c%2.0f%s", access_is_wasteful(cost) ? '!' : ' ',
+                                         is_global ? cost->sectors : cost->ways, is_global ? " sec" : "-way");
+        if (cost->requests > 0)
+            PUSH(arena, lines,
+                 (LineCost){cost->access.event->site->statement->line,
+                            is_global ? cost->sectors / cost->ideal_sectors : cost->ways, label});
+    }
+    return lines;
+}
+
 // The steps from the load to `entry` that were timed; or with a device, those that move the model.
 static Rungs rungs_to(Arena *arena, const Entry *entry, const Device *device, Workload workload) {
     Rungs rungs = entry->kind == ENTRY_LOAD ? (Rungs){0} : rungs_to(arena, entry->parent, device, workload);
@@ -221,12 +239,15 @@ static int run_picture(Invocation *call) {
         return COMMAND_FAILED;
     if (!entry_picture(arena, session->history.current, name, framing, &picture, call->error))
         return command_fail(call, "%s", call->error->message);
-    if (session->host.show_picture && !session->silence)
+    if (session->host.show_picture && !session->silence) {
         session->host.show_picture(session->host.user, name_of(name), framing);
-    else
+        session_print(session, OUTPUT_REPORT,
+                      "after Esc: , and . step through the frames, Space plays, p is the next picture");
+    } else {
         session_print(session, OUTPUT_REPORT,
                       arena_format(arena, "%s (frame %d of %d)\n%s", picture.title, picture.frames.count,
                                    picture.frames.count, picture.frames.items[picture.frames.count - 1]));
+    }
     Datum *result = datum_table(arena), *frames = datum_table(arena);
     for (int i = 0; i < picture.frames.count; i++)
         datum_push(arena, frames, datum_string(arena, picture.frames.items[i]));

@@ -15,12 +15,12 @@
 #include "repl/view.h"
 
 #define SECONDS_BETWEEN_FRAMES 0.04
-enum { LONGEST_ECHO = 4, LOOK_AHEAD_MILLISECONDS = 2 };
+enum { LONGEST_ECHO = 4, LOOK_AHEAD_MILLISECONDS = 2, PICTURE_FRAME_MILLISECONDS = 250 };
 
 const View *const views[VIEW_COUNT] = {
-    [VIEW_IR] = &ir_view,     [VIEW_STEPS] = &steps_view,  [VIEW_DIFF] = &diff_view,
-    [VIEW_CODE] = &code_view, [VIEW_LOOP] = &loop_view,    [VIEW_LOG] = &log_view,
-    [VIEW_HELP] = &help_view, [VIEW_SCRIPT] = &script_view};
+    [VIEW_IR] = &ir_view,     [VIEW_STEPS] = &steps_view,     [VIEW_DIFF] = &diff_view,
+    [VIEW_CODE] = &code_view, [VIEW_LOOP] = &loop_view,       [VIEW_LOG] = &log_view,
+    [VIEW_HELP] = &help_view, [VIEW_PICTURE] = &picture_view, [VIEW_SCRIPT] = &script_view};
 
 void explorer_notify(Explorer *explorer, const char *format, ...) {
     arena_release(&explorer->notice_arena);
@@ -84,6 +84,8 @@ static void follow_session(Explorer *explorer) {
     if (session->open_transactions)
         return;
     explorer->is_built[VIEW_STEPS] = explorer->is_built[VIEW_SCRIPT] = explorer->is_built[VIEW_DIFF] = false;
+    if (session->shows_costs && explorer->costs.entry != explorer->shown)
+        explorer->is_built[VIEW_IR] = false;
     if (explorer->shown == session->history.current)
         return;
     explorer->shown = session->history.current;
@@ -338,9 +340,15 @@ static void run_main_loop(Explorer *explorer) {
             draw(explorer);
             has_news = is_ahead = false;
         } else {
-            input_read(&explorer->input, is_ahead ? -1 : LOOK_AHEAD_MILLISECONDS);
+            bool plays = is_ahead && picture_is_playing(explorer);
+            input_read(&explorer->input, plays      ? PICTURE_FRAME_MILLISECONDS
+                                         : is_ahead ? -1
+                                                    : LOOK_AHEAD_MILLISECONDS);
+            plays &= input_is_empty(&explorer->input);
+            if (plays)
+                picture_advance(explorer);
             is_ahead = input_is_empty(&explorer->input) && !ir_look_ahead(explorer);
-            has_news = terminal_take_damage() || interrupt_requested();
+            has_news = terminal_take_damage() || interrupt_requested() || plays;
             if (interrupt_requested())
                 take_interrupt(explorer);
         }
@@ -350,7 +358,7 @@ static void run_main_loop(Explorer *explorer) {
 static void release(Explorer *explorer) {
     Arena *arenas[] = {&explorer->input.arena,   &explorer->transcript.arena, &explorer->notice_arena,
                        &explorer->ir.fold_arena, &explorer->code.arena,       &explorer->loop.arena,
-                       &explorer->manual.arena};
+                       &explorer->manual.arena,  &explorer->picture.arena,    &explorer->costs.arena};
     for (int i = 0; i < LENGTH(arenas); i++)
         arena_release(arenas[i]);
     for (int i = 0; i < LENGTH(explorer->ir.recent); i++)
@@ -369,7 +377,8 @@ int explorer_run(const Options *options) {
     explorer.session = session_create((Host){.user = &explorer,
                                              .print = print_for_session,
                                              .progress = show_progress,
-                                             .lend_terminal = lend_terminal});
+                                             .lend_terminal = lend_terminal,
+                                             .show_picture = picture_show});
     if (explorer.session) {
         explorer.session->overrides = options->overrides;
         session_keep_journal(explorer.session);

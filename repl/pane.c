@@ -40,7 +40,7 @@ const Row *pane_row(const Pane *pane) {
 }
 
 // The cursor's column, any number, and the marker with a space on each side.
-static int gutter_width(const Pane *pane) {
+int pane_gutter_width(const Pane *pane) {
     return pane->digits ? 1 + (pane->digits < 2 ? 2 : pane->digits) + 3 : 3;
 }
 
@@ -73,7 +73,7 @@ static Style *row_styles(Arena *arena, const Row *row, size_t length, const char
 // The lines that a row is drawn as. With nothing `sought`, not even "", they are only measured, and not
 // coloured.
 static Segments row_segments(Arena *arena, const Pane *pane, const Row *row, const char *sought) {
-    int width = clamp(pane->box.width - gutter_width(pane), 1, pane->box.width);
+    int width = clamp(pane->box.width - pane_gutter_width(pane), 1, pane->box.width);
     size_t length = strnlen(row->text, (size_t)pane->left + LONGEST_DRAWN);
     Cells cells =
         cells_of(arena, row->label ? row->label : "", SYNTAX_NONE, (Style){INK_FAINT, row->style.tint});
@@ -182,7 +182,7 @@ void pane_scroll_sideways(Pane *pane, int columns) {
         int length = (int)(strlen(row->text) + (row->label ? strlen(row->label) : 0));
         longest = length > longest ? length : longest;
     }
-    int hidden = longest - (pane->box.width - gutter_width(pane)) / 2;
+    int hidden = longest - (pane->box.width - pane_gutter_width(pane)) / 2;
     if (columns < 0 || pane->left < hidden)
         pane->left = pane->left + columns < 0 ? 0 : pane->left + columns;
 }
@@ -195,7 +195,7 @@ int pane_locate(const Pane *pane, int screen_row, int screen_column, int *offset
         Segments segments = row_segments(&scratch, pane, &pane->rows.items[i], NULL);
         if (line < segments.count) {
             Segment segment = segments.items[line];
-            int column = screen_column - pane->box.column - gutter_width(pane) - segment.indent;
+            int column = screen_column - pane->box.column - pane_gutter_width(pane) - segment.indent;
             Cells rest = cells_skip(segment.cells, column);
             *offset = column >= 0 && rest.count ? rest.items[0].offset : -1;
             found = i;
@@ -214,7 +214,7 @@ static void draw_gutter(Arena *arena, const Pane *pane, const Row *row, int line
     Tint tint = is_cursor ? TINT_BAR : TINT_NONE;
     Cells cells = cells_of(arena, is_cursor ? ">" : " ", SYNTAX_NONE, (Style){INK_STRONG, tint});
     if (pane->digits)
-        cells_add(arena, &cells, arena_format(arena, "%*.0d ", gutter_width(pane) - 4, row->number),
+        cells_add(arena, &cells, arena_format(arena, "%*.0d ", pane_gutter_width(pane) - 4, row->number),
                   SYNTAX_NONE, (Style){is_cursor ? INK_STRONG : INK_FAINT, tint});
     if (row->marker)
         cells_add(arena, &cells, (char[]){row->marker, '\0'}, SYNTAX_NONE,
@@ -234,7 +234,7 @@ void pane_draw(Pane *pane, const char *sought, bool shows_cursor) {
         if (is_cursor && row.style.tint != TINT_REMOVED)
             row.style.tint = TINT_SELECTED;
         Segments segments = row_segments(&scratch, pane, &row, sought);
-        int gutter = gutter_width(pane), height = clamp(segments.count, 1, box.height - line);
+        int gutter = pane_gutter_width(pane), height = clamp(segments.count, 1, box.height - line);
         if (row.style.tint)
             canvas_fill((Box){box.row + line, box.column + gutter - 2, height, box.width - gutter + 2}, " ",
                         (Style){INK_PLAIN, row.style.tint});

@@ -40,6 +40,9 @@ void pane_expect_number(Pane *pane, int number);
 // The row at the cursor, or NULL.
 const Row *pane_row(const Pane *pane);
 
+// How many columns come before the text of a row.
+int pane_gutter_width(const Pane *pane);
+
 // How many lines of the screen a row takes.
 int pane_row_height(const Pane *pane, const Row *row);
 

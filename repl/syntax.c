@@ -84,8 +84,20 @@ static size_t read_token(Syntax syntax, const char *text, Ink *ink) {
     return length;
 }
 
+// A picture's symbols tell all by themselves, and colour only makes the present stand out from the past.
+static Ink ink_of_symbol(const char *at) {
+    bool in_words = at[1] == ' ' || isalnum((unsigned char)at[1]);
+    return *at == '#'                                                ? INK_GOOD
+           : *at == '*' || *at == '>'                                ? INK_WARNING
+           : *at == '~'                                              ? INK_NOTE
+           : *at == '|' || ((*at == '.' || *at == ':') && !in_words) ? INK_FAINT
+                                                                     : INK_PLAIN;
+}
+
 void syntax_colour(Syntax syntax, const char *line, size_t length, Style *styles) {
-    for (size_t at = 0; syntax != SYNTAX_NONE && at < length && line[at];) {
+    for (size_t at = 0; syntax == SYNTAX_PICTURE && at < length && line[at]; at++)
+        styles[at].ink = ink_of_symbol(line + at);
+    for (size_t at = 0; syntax != SYNTAX_NONE && syntax != SYNTAX_PICTURE && at < length && line[at];) {
         Ink ink;
         for (size_t end = at + read_token(syntax, line + at, &ink); at < end && at < length; at++)
             if (ink != INK_PLAIN)

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/ir/print.h"
-#include "lua/session.h"
+#include "lua/cost_commands.h"
 #include "repl/input.h"
 #include "repl/transcript.h"
 
@@ -39,11 +39,13 @@ typedef enum ViewId {
     VIEW_LOOP,
     VIEW_LOG,
     VIEW_HELP,
+    VIEW_PICTURE,
     VIEW_SCRIPT,
     VIEW_COUNT
 } ViewId;
 
-extern const View ir_view, steps_view, diff_view, code_view, loop_view, log_view, help_view, script_view;
+extern const View ir_view, steps_view, diff_view, code_view, loop_view, log_view, help_view, picture_view,
+    script_view;
 extern const View *const views[VIEW_COUNT];
 
 // One line of the program on show.
@@ -85,6 +87,22 @@ typedef struct CodeState {
     LIST(Row) rows;             // each linked to its line of the program
     int followed, cursor;       // the program's line, and the pane's cursor, at the last frame
 } CodeState;
+
+typedef struct PictureState {
+    Arena arena;
+    int kind; // its place in picture_names
+    Framing framing;
+    Box box;       // that it was drawn for
+    Picture drawn; // with no frames, its title says why there are none
+    int frame;
+    bool is_playing;
+} PictureState;
+
+typedef struct CostState {
+    Arena arena;
+    const Entry *entry; // that the lines are of
+    LineCosts lines;
+} CostState;
 
 // What a view has asked of Lua.
 typedef struct Answer {
@@ -128,6 +146,8 @@ struct Explorer {
     long log_seen;     // the transcript's total when the log last followed it
     int steps_followed, diff_followed, script_followed; // the step or line that each view last went to
     CodeState code;
+    PictureState picture;
+    CostState costs;
     int diff_base; // the step that the diff is against, or 0 for the one before
     Name picked;   // the loop in the loop view, or NULL
     Answer loop, manual;
@@ -205,6 +225,21 @@ void ir_move_selection(Explorer *explorer, int lines);
 // the row at the cursor is linked to.
 void ir_pick_neighbour(Explorer *explorer, int key);
 void ir_go_to_linked_line(Explorer *explorer, int key);
+
+// view_picture.c
+
+// The session's way to ask for a picture; `user` is the explorer.
+void picture_show(void *user, Name name, Framing framing);
+
+// Whether frames should be following each other; and going on to the next.
+bool picture_is_playing(const Explorer *explorer);
+void picture_advance(Explorer *explorer);
+
+// costs.c
+
+// The worst modelled cost on some lines of the step on show, as a label of fixed width; NULL if none is
+// shown.
+const char *costs_label(Explorer *explorer, Arena *arena, int first, int last);
 
 // folds.c
 

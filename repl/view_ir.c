@@ -135,6 +135,7 @@ static void add_line(Explorer *explorer, Pane *pane, int line) {
     Findings findings = explorer->shown->outcome.program->findings;
     int last = folds_next(ir, line) - 1;
     Row row = folds_row(&pane->arena, ir, line);
+    row.label = costs_label(explorer, &pane->arena, line, last);
     for (int i = 0; i < findings.count; i++)
         if (either_within(findings.items[i].lines, line, last) && row.marker != '!')
             row.marker = findings.items[i].kind == FINDING_UNFINISHED ? '?' : '!';

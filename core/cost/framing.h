@@ -1,4 +1,4 @@
-// How a picture is to be drawn.
+// How a picture is asked for, and what comes back: all that a front end needs to know of one.
 #pragma once
 
 #include "core/base/name.h"
@@ -9,3 +9,8 @@ typedef struct Framing {
     Name loop, buffer;
     int line;
 } Framing;
+
+typedef struct Picture {
+    const char *title;
+    LIST(const char *) frames; // lines, with no final newline
+} Picture;

@@ -5,11 +5,6 @@
 #include "core/cost/framing.h"
 #include "core/cost/profile.h"
 
-typedef struct Picture {
-    const char *title;
-    LIST(const char *) frames; // lines, with no final newline
-} Picture;
-
 // Each fills in the picture, or fails saying why it does not apply to the program.
 
 // The order in which the iterations of `loop`, and of those round it, touch each array.

@@ -94,9 +94,9 @@ void picture_roofline(Arena *arena, Rungs rungs, const Device *device, Framing f
     picture->title = arena_format(arena, "Modelled roofline of the %s", device->name);
     for (int i = 0; i < rungs.count; i++) {
         Rung rung = rungs.items[i];
-        plot(&chart, rung.intensity, rung.teraflops, '@');
+        plot(&chart, rung.intensity, rung.teraflops, '*');
         const char *label =
-            fitted(arena, arena_format(arena, "@ step %d: %s", rung.step, rung.label), framing.width);
+            fitted(arena, arena_format(arena, "* step %d: %s", rung.step, rung.label), framing.width);
         PUSH(arena, picture->frames,
              arena_format(arena, "%s\n%s\n%.3g FLOP/byte, at most %.3g TFLOP/s with no cache",
                           draw_chart(arena, &chart), label, rung.intensity, rung.teraflops));

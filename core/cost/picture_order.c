@@ -173,12 +173,12 @@ static void mark_site(const Film *film, Panel *panel, const Site *site, const It
             char *mark = &panel->marks[row * panel->cells[1] + column];
             ArenaMark start = arena_mark(arena);
             bool was_blank = *mark == '.';
-            for (int i = was_blank ? uses.count : 0; i <= uses.count && *mark != '@'; i++)
+            for (int i = was_blank ? uses.count : 0; i <= uses.count && *mark != '*'; i++)
                 if (question_possible(
                         in_cell(in_cell(i < uses.count ? uses.items[i] : question_at(film->context, scope),
                                         panel, indices[0], 0, row),
                                 panel, indices[1], 1, column)))
-                    *mark = i < uses.count ? '@' : '#';
+                    *mark = i < uses.count ? '*' : '#';
             arena_rewind(arena, start);
         }
     }
@@ -215,7 +215,7 @@ static const char *draw_frame(Film *film, const Iteration *iteration, int column
             text_format(&text, "%-*.*s", i + 1 < film->panels.count ? columns + GAP : 0, columns + GAP - 1,
                         panel_line(arena, &film->panels.items[i], line));
     }
-    text_append(&text, "\n# new   @ used again   : used earlier");
+    text_append(&text, "\n# new   * used again   : used earlier");
     return text_string(&text);
 }
 

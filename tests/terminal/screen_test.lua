@@ -22,7 +22,7 @@ test.case("a step's change is marked, at 80x24", function()
   terminal:enter('split("k", 8)')
   terminal:enter('note("Eight terms at a time.")')
   terminal:shows [==[
-[1 IR] 2 Steps  3 Diff  4 Code  5 Loop  6 Log  7 Help ─────────────────── sm_90
+[1 IR] 2 Steps  3 Diff  4 Code  5 Loop  6 Log  7 Help  8 Pics ─────────── sm_90
   1   kernel matmul(A: f32[64, 64], B: f32[64, 64], out C: f32[64, 64]):
   2     for i in 64:
   3       for j in 64:
@@ -55,7 +55,7 @@ test.case("a wide screen has two panes, and follows a resize", function()
   local terminal = start {"-e", MATMUL .. '; split("i", 16); mark("sixteen"); undo(); split("i", 32); split("j", 8)',
     columns = 120, rows = 16}
   terminal:shows [==[
-[1 IR]───────────────────────────────────────────────────────── sm_90 ─ 2 Steps  3 Diff  4 Code  5 Loop  6 Log  7 Help ─
+[1 IR]───────────────────────────────────────────────────────── sm_90 ─ Steps  Diff  Code  Loop  Log  Help  Pics ───────
   1   kernel matmul(A: f32[64, 64], B: f32[64, 64],                   │  1   use("matmul", {K=64, M=64, N=64, type="f32…
           out C: f32[64, 64]):                                        │  2   ├─split("i", 16)  [sixteen]
   2     for i0 in 2:                                                  │  3   └─split("i", 32)
@@ -294,7 +294,7 @@ test.case("control characters never reach the terminal", function()
     --]] .. "   \27]2;title\7"}}
   terminal:wait("a^[]2;title^Gb \\u{9B}31m", "[^[[5m]", "^[]2;title^G^@", "^[c^M", "^[[2J.lua")
   terminal:press("BTab")
-  terminal:wait("[8 Script]", "   ^[]2;title^G\n")
+  terminal:wait("[9 Script]", "   ^[]2;title^G\n")
   test.lacks(terminal:tmux("display", "-p", "#{pane_title}"), "title")
   terminal:quit()
 end)

@@ -24,7 +24,7 @@ test.case("a script with loops and functions walks both ways", function()
   terminal:wait("The naive nest.", "s.lua:1", "→ split(loop, 8)", "not i0")
   terminal:press("Right")
   terminal:shows [==[
-[1 IR] 2 Steps  3 Diff  4 Code  5 Loop  6 Log  7 Help  8 Script ───────── sm_90
+[1 IR] 2 Steps  3 Diff  4 Code  5 Loop  6 Log  7 Help  8 Pics  9 Script ─ sm_90
   1   kernel matmul(A: f32[64, 64], B: f32[64, 64], out C: f32[64, 64]):
   2 ~   for i0 in 8:
   3 +     for i1 in 8:
@@ -58,7 +58,7 @@ Blocks of i.
   terminal:press("Left")
   terminal:wait("this is the first step")
   terminal:press("Right", "BTab")
-  terminal:wait("[8 Script]", " 4 *   split(loop, 8)", " step 2 ")
+  terminal:wait("[9 Script]", " 4 *   split(loop, 8)", " step 2 ")
   terminal:quit()
 end)
 

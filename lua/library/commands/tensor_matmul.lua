@@ -111,7 +111,8 @@ end
 
 loopwright.command {
   name = "tensor_matmul",
-  signature = "tensor_matmul{tile=, warps=, stages=, padding=, prefetch=, loops=, buffers=, ...}",
+  signature = "tensor_matmul{tile=, warps=, stages=, padding=, prefetch=, loops=, buffers=, blocks=, "
+    .. "consumer=, gather=}",
   summary = "Schedule a matrix product for tensor cores, as ordinary steps.",
   description = "`tile` is a block's rows, columns and depth, `warps` its warps down and across, and `stages` the "
     .. "length of its pipeline (1 for none). The tiles are swizzled, unless `padding` gives each factor's. "
