@@ -38,6 +38,8 @@ objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
 .PHONY: all bench softgpu portable gpu-report fuzz setup run test lint docs screenshots clean
+# A built-in rule would try to link the folder lua/library from lua/library.c.
+.SUFFIXES:
 .SECONDARY:
 .DELETE_ON_ERROR:
 
