@@ -5,6 +5,7 @@
 
 #include "core/base/interrupt.h"
 #include "lua/embedded.h"
+#include "lua/native_services.h"
 
 #define GLOBALS_KEY "loopwright.globals"
 
@@ -119,6 +120,7 @@ static int open_native(lua_State *lua) {
                                          {0}};
     lua_newtable(lua);
     luaL_setfuncs(lua, functions, 0);
+    luaL_setfuncs(lua, native_services, 0);
     lua_pushglobaltable(lua);
     lua_setfield(lua, -2, "user_globals");
     return 1;

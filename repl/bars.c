@@ -30,7 +30,7 @@ static int draw_tabs(Explorer *explorer, Arena *arena, Box box, ViewId first, Vi
         width += cells_width(tab(arena, explorer, view, true));
     for (ViewId view = first; view < end; view++) {
         Cells cells = tab(arena, explorer, view, width <= box.width);
-        explorer->tabs[view] = (Box){0, box.column + column, 1, cells_width(cells)};
+        explorer->tabs[view] = (Box){box.row, box.column + column, 1, cells_width(cells)};
         column = canvas_draw(box, 0, column, cells);
     }
     return column;
@@ -53,8 +53,9 @@ static Cells describe_program(Arena *arena, const Entry *entry) {
 
 void bars_draw_tabs(Explorer *explorer, Arena *arena) {
     Box program = explorer->panes[VIEW_IR].box, second = explorer->panes[VIEW_STEPS].box;
-    program.row = second.row = 0;
-    canvas_fill((Box){0, 0, 1, canvas_box().width}, theme_glyphs()->rule, (Style){.ink = INK_FAINT});
+    second.row = --program.row;
+    canvas_fill((Box){program.row, 0, 1, canvas_box().width}, theme_glyphs()->rule,
+                (Style){.ink = INK_FAINT});
     ViewId end = explorer->session->walk ? VIEW_COUNT : VIEW_SCRIPT;
     int column = draw_tabs(explorer, arena, program, VIEW_IR, screen_is_wide() ? VIEW_IR + 1 : end);
     if (screen_is_wide())

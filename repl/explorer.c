@@ -235,6 +235,7 @@ static void mark_refusal(Explorer *explorer) {
 
 // Long output opens the log, as a pager would, unless that would hide what has just happened to the program.
 static void end_action(Explorer *explorer, const Entry *before, bool succeeded) {
+    lesson_follow(explorer);
     end_work(explorer);
     follow_session(explorer);
     bool has_moved = explorer->shown != before;
@@ -316,6 +317,8 @@ static void take_accepted_line(Explorer *explorer) {
         explorer->has_quit = true;
     else if (line[strspn(line, " \t\n")])
         explorer_enter(explorer, line);
+    else if (lesson_goes_on(explorer))
+        explorer_call(explorer, "learn", NULL, 0);
     arena_release(&scratch);
 }
 
@@ -358,7 +361,8 @@ static void run_main_loop(Explorer *explorer) {
 static void release(Explorer *explorer) {
     Arena *arenas[] = {&explorer->input.arena,   &explorer->transcript.arena, &explorer->notice_arena,
                        &explorer->ir.fold_arena, &explorer->code.arena,       &explorer->loop.arena,
-                       &explorer->manual.arena,  &explorer->picture.arena,    &explorer->costs.arena};
+                       &explorer->manual.arena,  &explorer->picture.arena,    &explorer->costs.arena,
+                       &explorer->lesson.arena};
     for (int i = 0; i < LENGTH(arenas); i++)
         arena_release(arenas[i]);
     for (int i = 0; i < LENGTH(explorer->ir.recent); i++)

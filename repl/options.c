@@ -11,6 +11,7 @@ const char usage_text[] =
     "usage: loopwright [FILE]            explore a session (.lua) or a kernel (.loop)\n"
     "       loopwright --resume [FILE]   bring back the last session from its journal\n"
     "       loopwright run [FILE|-]      run a session with no screen\n"
+    "       loopwright learn [LESSON]    the workshop, from where you left off, or a number, name or file\n"
     "       loopwright doctor            say what was found for running kernels\n"
     "\n"
     "  -e CODE             Lua to run after FILE (repeatable)\n"
@@ -65,6 +66,8 @@ static bool read_flag(Options *options, const char *word, Error *error) {
 static bool check_combination(const Options *options, int count, Error *error) {
     if (options->mode == MODE_DOCTOR && count > 2)
         return error_set(error, ERROR_USAGE, "doctor takes no arguments");
+    if (options->learns && (options->resume || options->overrides))
+        return error_set(error, ERROR_USAGE, "learn takes neither --resume nor --set");
     if (options->mode == MODE_EXPLORE && options->print_after_all)
         return error_set(error, ERROR_USAGE, "--print-after-all goes with run");
     if (options->mode == MODE_EXPLORE && options->file && strcmp(options->file, "-") == 0)
@@ -77,8 +80,9 @@ bool options_read(Arena *arena, int count, char **arguments, Options *options, E
     options->mode = strcmp(first, "run") == 0      ? MODE_RUN
                     : strcmp(first, "doctor") == 0 ? MODE_DOCTOR
                                                    : MODE_EXPLORE;
+    options->learns = strcmp(first, "learn") == 0;
     bool only_files = false;
-    for (int i = options->mode == MODE_EXPLORE ? 1 : 2; i < count; i++) {
+    for (int i = options->mode == MODE_EXPLORE && !options->learns ? 1 : 2; i < count; i++) {
         const char *word = arguments[i];
         if (only_files || word[0] != '-' || !word[1]) {
             if (options->file)
@@ -97,6 +101,10 @@ bool options_read(Arena *arena, int count, char **arguments, Options *options, E
         } else if (!read_flag(options, word, error)) {
             return false;
         }
+    }
+    if (options->learns) {
+        options->lesson = options->file;
+        options->file = NULL;
     }
     return check_combination(options, count, error);
 }

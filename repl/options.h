@@ -15,6 +15,8 @@ typedef struct Options {
     Datum *overrides;         // of --set, or NULL
     bool print_after_all;
     bool resume; // `file` is then a journal, or NULL for the latest
+    bool learns;
+    const char *lesson; // or NULL, for where the learner left off
 } Options;
 
 // What --help prints.

@@ -75,7 +75,19 @@ static Session *start_session(const Options *options) {
     return session;
 }
 
+static bool start_lesson(Session *session, const char *lesson) {
+    Arena scratch = {0};
+    Datum *arguments = datum_table(&scratch);
+    if (lesson)
+        datum_push(&scratch, arguments, datum_string(&scratch, lesson));
+    bool started = session_call(session, (Call){"learn", arguments});
+    arena_release(&scratch);
+    return started;
+}
+
 bool run_codes(Session *session, const Options *options) {
+    if (options->learns && !start_lesson(session, options->lesson))
+        return false;
     for (int i = 0; i < options->codes.count; i++)
         if (!session_run(session, (Chunk){options->codes.items[i], strlen(options->codes.items[i]), "-e"}))
             return false;
@@ -137,6 +149,13 @@ static void show_change(Session *session, const Entry *before) {
     arena_release(&scratch);
 }
 
+// Says what the lesson in progress, if any, has to say. Returns whether Enter now leads to another task.
+static bool follow_lesson(Session *session, Arena *arena) {
+    const char *news = session_ask(session, arena, "workshop", (Call){"news", NULL})->string;
+    session_print(session, OUTPUT_REPORT, news ? news : "");
+    return datum_field(session_ask(session, arena, "workshop", (Call){"panel", NULL}), "goes_on")->boolean;
+}
+
 // Reads lines until they make a whole statement. Returns NULL at the end of the input, and "" after Ctrl-C.
 static const char *read_statement(Session *session, Arena *arena, bool prompts) {
     Text statement = {.arena = arena};
@@ -173,10 +192,13 @@ int plain_repl(const Options *options) {
         Arena scratch = {0};
         interrupt_clear();
         const Entry *before = session->history.current;
+        bool goes_on = follow_lesson(session, &scratch);
         const char *statement = read_statement(session, &scratch, prompts);
         ended = !statement || is_farewell(statement);
         if (!ended && *statement)
             session_enter(session, statement);
+        else if (!ended && goes_on && !interrupt_requested())
+            start_lesson(session, NULL);
         if (prompts)
             show_change(session, before);
         arena_release(&scratch);

@@ -184,7 +184,8 @@ void screen_lay_out(Explorer *explorer) {
     arena_release(&scratch);
     Box screen = canvas_box();
     explorer->console_box = (Box){screen.height - 1 - height, 0, height, screen.width};
-    Box program = {1, 0, larger(1, screen.height - 3 - height), screen.width}, second = program;
+    int room = screen.height - 3 - height, lesson = lesson_height(explorer, room);
+    Box program = {1 + lesson, 0, larger(1, room - lesson), screen.width}, second = program;
     if (screen_is_wide()) {
         program.width = larger(screen.width / 2, smaller(PROGRAM_COLUMNS, screen.width - SECOND_COLUMNS));
         second.column = program.width + 1;
@@ -285,6 +286,7 @@ void screen_draw(Explorer *explorer) {
     } else {
         Console console = lay_out_console(&scratch, explorer);
         draw_panes(&scratch, explorer);
+        lesson_draw(explorer, &scratch, (Box){0, 0, explorer->panes[VIEW_IR].box.row - 1, screen.width});
         bars_draw_tabs(explorer, &scratch);
         bars_draw_status(explorer, &scratch, (Box){box.row - 1, 0, 1, screen.width});
         int row = draw_lines(box, 0, console.note);

@@ -150,7 +150,7 @@ struct Explorer {
     CostState costs;
     int diff_base; // the step that the diff is against, or 0 for the one before
     Name picked;   // the loop in the loop view, or NULL
-    Answer loop, manual;
+    Answer loop, manual, lesson;
 };
 
 // explorer.c
@@ -204,6 +204,17 @@ void bars_draw_status(const Explorer *explorer, Arena *arena, Box box);
 
 // Returns the cursor's column, if a search is being typed there.
 int bars_draw_keys(Explorer *explorer, Arena *arena, Box box);
+
+// lesson.c
+
+// Has the lesson in progress, if any, judge the current step; and whether Enter now leads to another task.
+void lesson_follow(Explorer *explorer);
+bool lesson_goes_on(const Explorer *explorer);
+
+// The rows that the panel takes of the `room` that it shares with the panes. Short of room, or with the
+// program out of sight, it leaves out the explanation.
+int lesson_height(const Explorer *explorer, int room);
+void lesson_draw(const Explorer *explorer, Arena *arena, Box box);
 
 // view_ir.c
 

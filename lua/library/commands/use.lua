@@ -100,7 +100,7 @@ loopwright.command {
 local function scripts()
   local files, list, lines = loopwright.files(), {}, {}
   for _, path in ipairs(loopwright.keys(files)) do
-    local name = path:match("^scripts/(.*)%.lua$")
+    local name = not path:find("^scripts/lessons/") and path:match("^scripts/(.*)%.lua$")
     if name then
       list[#list + 1] = {name = name, summary = files[path]:match("^%-%- *([^\n]*)") or ""}
       lines[#list] = ("%-20s %s"):format(name, list[#list].summary)

@@ -1,0 +1,163 @@
+-- What lessons ask about the current program: `require "loopwright.workshop.facts"`. Each answer is about what the
+-- program does, and never about the names of its loops or the steps that led to it.
+local outline = require "loopwright.outline"
+local trace = require "loopwright.workshop.trace"
+
+local facts = {misses = trace.misses, span = trace.span}
+
+---@return table profile of the program on an A100, so that every learner is judged alike
+function facts.profile()
+  return profile {gpu = "A100", compile = false}
+end
+
+---@param space string
+---@return table[] buffers those of buffers() that live there
+function facts.buffers_in(space)
+  local found = {}
+  for _, buffer in ipairs(buffers()) do
+    if buffer.space == space then found[#found + 1] = buffer end
+  end
+  return found
+end
+
+---@class Nest
+---@field blocks integer
+---@field threads integer of one block
+---@field serial number iterations that each thread runs; infinite where an extent varies
+---@field node OutlineNode the assignment
+
+local function nest_of(assignment)
+  local nest, has_warps = {blocks = 1, threads = 1, serial = 1, node = assignment}, false
+  local loop, lanes = outline.outer_loop(assignment), 1
+  while loop do
+    local axis = (loop.binding or ""):match("^%a+")
+    if axis == "block" then
+      nest.blocks = nest.blocks * loop.extent
+    elseif axis == "warp" then
+      nest.threads, has_warps = nest.threads * loop.extent, true
+    elseif axis == "thread" then
+      lanes = lanes * loop.extent
+    else
+      nest.serial = nest.serial * (loop.extent or math.huge)
+    end
+    loop = outline.outer_loop(loop)
+  end
+  nest.threads = nest.threads * (has_warps and 32 or lanes)
+  return nest
+end
+
+---@return Nest[] nests how the loops round each assignment are shared out, in program order
+function facts.nests()
+  local nests = {}
+  for position, assignment in ipairs(outline.collect(outline.read(), "assign")) do
+    nests[position] = nest_of(assignment)
+  end
+  return nests
+end
+
+---@return Nest nest that of the assignment that runs most often, and of those the last
+function facts.main_nest()
+  local main, most = nil, 0
+  for _, nest in ipairs(facts.nests()) do
+    local runs = nest.blocks * nest.threads * nest.serial
+    if runs >= most then main, most = nest, runs end
+  end
+  return main
+end
+
+---@return string? problem the worst global access, unless every one is coalesced
+function facts.uncoalesced()
+  local worst
+  for _, access in ipairs(facts.profile().accesses) do
+    local waste = access.space == "global" and access.sectors / access.ideal_sectors or 1
+    if waste > (worst and worst.sectors / worst.ideal_sectors or 1.01) then worst = access end
+  end
+  return worst and ("a warp's %s of %s (line %d) takes %.3g sectors, where %.3g would do"):format(
+    worst.write and "write" or "read", worst.buffer, worst.line, worst.sectors, worst.ideal_sectors)
+end
+
+---@param allowed? integer ways; 1 if left out
+---@return string? problem the worst shared access, unless none has more ways than that
+function facts.conflicted(allowed)
+  local worst
+  for _, access in ipairs(facts.profile().accesses) do
+    if access.space == "shared" and access.bank_ways > (worst and worst.bank_ways or allowed or 1) then
+      worst = access
+    end
+  end
+  return worst and ("the %s of %s (line %d) has a %.3g-way bank conflict"):format(worst.write and "write" or "read",
+    worst.buffer, worst.line, worst.bank_ways)
+end
+
+---@param ... string parameters
+---@return string? problem the first of them that is read by anything but a copy into shared memory
+function facts.unstaged(...)
+  local spaces = {}
+  for _, buffer in ipairs(buffers()) do spaces[buffer.name] = buffer.space end
+  local copies = outline.collect(outline.read(), "assign")
+  -- A pipeline's copy stops in registers on its way.
+  local function ends_in_shared(name)
+    local is_read = false
+    for _, copy in ipairs(copies) do
+      for position = 2, #copy.accesses do
+        local target = copy.accesses[1].buffer
+        if copy.accesses[position].buffer == name then
+          is_read = true
+          if #copy.accesses > 2 or spaces[target] ~= "shared" and not ends_in_shared(target) then return false end
+        end
+      end
+    end
+    return is_read
+  end
+  for _, name in ipairs {...} do
+    if not ends_in_shared(name) then return name .. " is read straight from global memory" end
+  end
+end
+
+---@param ... string parameters
+---@return string? problem the first of them that is not read both before the main loop and inside it
+function facts.not_prefetched(...)
+  local main_loop, loop = nil, outline.outer_loop(facts.main_nest().node)
+  while loop do
+    main_loop = not loop.binding and loop or main_loop
+    loop = outline.outer_loop(loop)
+  end
+  local function reads(node, name)
+    local count = 0
+    for _, access in ipairs(node and outline.accesses(node) or {}) do
+      count = count + (access.buffer == name and 1 or 0)
+    end
+    return count
+  end
+  for _, name in ipairs {...} do
+    local inside = reads(main_loop, name)
+    if inside == 0 or inside == reads(outline.read(), name) then
+      return ("each iteration fetches its own tile of %s, and waits for it"):format(name)
+    end
+  end
+end
+
+---@param pattern string
+---@return integer count of the program's lines that match it, leaving out their indentation
+function facts.lines(pattern)
+  local count = 0
+  for line in ir():gmatch(" *([^\n]+)") do count = count + (line:find(pattern) and 1 or 0) end
+  return count
+end
+
+---@return integer count of the barriers that are inside a loop that a block runs in order
+function facts.repeated_barriers()
+  local ordered, count, line, depth = {}, 0, 0, nil
+  for _, loop in ipairs(loops()) do
+    ordered[loop.line] = ordered[loop.line] or not (loop.binding or ""):find("^block")
+  end
+  for indent, text in ir():gmatch("( *)([^\n]*)\n") do
+    line = line + 1
+    if depth and #indent <= depth then depth = nil end
+    depth = depth or ordered[line] and #indent or nil
+    if depth and text == "barrier" then count = count + 1 end
+  end
+  return count
+end
+
+return facts

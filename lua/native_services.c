@@ -1,0 +1,80 @@
+#include "lua/native_services.h"
+
+#include <string.h>
+
+#include "core/history/diff.h"
+#include "core/history/storage.h"
+#include "lua/library.h"
+
+static int state_path(lua_State *lua) {
+    const char *name = luaL_checkstring(lua, 1);
+    Arena scratch = {0};
+    const char *folder = storage_state_path(&scratch, "");
+    // If the folder cannot be made, writing the file says why.
+    if (folder)
+        storage_make_folder(folder);
+    lua_pushstring(lua, storage_state_path(&scratch, name));
+    arena_release(&scratch);
+    return 1;
+}
+
+static int write_file(lua_State *lua) {
+    size_t length;
+    const char *path = luaL_checkstring(lua, 1), *text = luaL_checklstring(lua, 2, &length);
+    Error error = {0};
+    if (storage_replace_bytes(path, text, length, &error)) {
+        lua_pushboolean(lua, true);
+        return 1;
+    }
+    lua_pushnil(lua);
+    lua_pushstring(lua, error.message);
+    return 2;
+}
+
+static int quietly(lua_State *lua) {
+    luaL_checktype(lua, 1, LUA_TFUNCTION);
+    Session *session = session_of(lua);
+    session->silence++;
+    int status = lua_pcall(lua, lua_gettop(lua) - 1, 0, 0);
+    session->silence--;
+    return status == LUA_OK ? 0 : lua_error(lua);
+}
+
+// Appends the first and last byte, from 1, of each run of words that `other` lacks.
+static void add_new_words(Arena *arena, Datum *list, const char *line, const char *other) {
+    const bool *is_new = diff_words(arena, line, other);
+    for (int i = 0; line[i]; i++) {
+        if (is_new[i] && (i == 0 || !is_new[i - 1]))
+            datum_push(arena, list, datum_integer(arena, i + 1));
+        if (is_new[i] && (!line[i + 1] || !is_new[i + 1]))
+            datum_push(arena, list, datum_integer(arena, i + 1));
+    }
+}
+
+static int list_changes(lua_State *lua) {
+    static const char *const kinds[] = {[CHANGE_NONE] = "same",
+                                        [CHANGE_ADDED] = "added",
+                                        [CHANGE_REMOVED] = "removed",
+                                        [CHANGE_EDITED] = "edited"};
+    const char *old_text = luaL_checkstring(lua, 1), *new_text = luaL_checkstring(lua, 2);
+    Arena scratch = {0};
+    TextLines before = diff_split(&scratch, old_text), after = diff_split(&scratch, new_text);
+    Changes changes = diff_lines(&scratch, before, after);
+    Datum *list = datum_table(&scratch);
+    for (int i = 0; i < changes.count; i++) {
+        Change change = changes.items[i];
+        const char *text = change.after < 0 ? before.items[change.before] : after.items[change.after];
+        Datum *item = datum_table(&scratch);
+        datum_set(&scratch, item, "kind", datum_string(&scratch, kinds[change.kind]));
+        datum_set(&scratch, item, "text", datum_string(&scratch, text));
+        if (change.kind == CHANGE_EDITED)
+            add_new_words(&scratch, item, text, before.items[change.before]);
+        datum_push(&scratch, list, item);
+    }
+    push_datum(lua, list);
+    arena_release(&scratch);
+    return 1;
+}
+
+const luaL_Reg native_services[] = {
+    {"state_path", state_path}, {"write", write_file}, {"quietly", quietly}, {"changes", list_changes}, {0}};

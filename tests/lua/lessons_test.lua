@@ -1,0 +1,186 @@
+-- The lessons: each solution passes, other right answers do too, and the start and likely mistakes do not.
+local test = require "tests.lua.harness"
+local catalogue = require "loopwright.workshop.catalogue"
+local facts = require "loopwright.workshop.facts"
+
+local GRID = 'bind("i0", "block.y"); bind("j0", "block.x"); '
+local FRAGMENTS = 'cache_write("C", {at="j0", space="fragment"}); cache_read("A", {at="k0", space="fragment"}); '
+local REDUCE = 'bind("i0", "block.x", {reduce=true}); bind("i1", "thread.x", {reduce=true})'
+
+-- For each task: a wrong answer, a part of what it is told, and sometimes a right one that is not the solution.
+local ANSWERS = {
+  ["loop-order"] = {
+    {'split("i", 8)', "8192 misses", right = 'tile({"j", "i"}, {8, 4})'},
+    {'reorder("k", "i", "j")', "misses", right = 'tile({"i", "j", "k"}, {4, 8, 8})'},
+  },
+  dependences = {
+    {'split("j", 4); parallel("j1")', "256 assignments", right = 'split("j", 5); parallel("j0"); parallel("j1")'},
+    {'skew("j", "i", 1); reorder("j", "i")', "1024 assignments",
+      right = 'skew("j", "i", 1); reorder("j", "i"); parallel(rename("i", "end_"))'},
+  },
+  tiling = {
+    {'split("i", 8); split("j", 8)', "4608 misses", right = 'split("i", 8); reorder("j", "i1")'},
+    {'tile({"i", "j", "k"}, {16, 16, 16})', "misses", right = 'tile({"j", "i", "k"}, 8); reorder("k1", "j1")'},
+  },
+  threads = {
+    {'split("i", 200); bind("i0", "block.x"); bind("i1", "thread.x")', "whole number of warps",
+      right = 'split("i", 1024); bind("i1", "threadIdx.x"); bind("i0", "blockIdx.x")'},
+    {'tile({"i", "j"}, {8, 32}); ' .. GRID .. 'bind("j1", "thread.x")', "still runs a loop",
+      right = 'local a, b = split(collapse("i", "j"), 128); bind(a, "block.x"); bind(b, "thread.x")'},
+  },
+  coalescing = {
+    {'bind("i0", "block.z")', "32 sectors", right = 'bind("j1", "thread.x")'},
+    {'unroll("i1")', "16 sectors", right = 'undo(2); split("i", 256); bind("i1", "thread.x")'},
+  },
+  ["shared-memory"] = {
+    {'cache_read("A", {at="k0", space="shared"}); cache_read("B", {at="k0", space="register"})', "B is read straight"},
+    {"sync()", "still in order", right = "remove_barrier(2)"},
+    {"jump(here() - 2)", "read straight", right = "undo()"},
+  },
+  banks = {
+    {'bind("i1", "thread.y"); bind("j1", "thread.x")', "write of Y"},
+    {'pad("X_shared", 2)', "2-way", right = 'pad("X_shared", 3)'},
+    {'pad("X_shared", 1)', "4224 bytes"},
+  },
+  registers = {
+    {'cache_write("C", {at="k0", space="register"})', "more than once"},
+    {'cache_read("A_shared", {at="k1", space="register"})', "1.25 reads",
+      right = 'for _, x in ipairs{"A_shared", "B_shared"} do cache_read(x, {at="k0", space="register"}) end'},
+  },
+  ["double-buffer"] = {
+    {'multibuffer("A_shared", "k0", 2)', "2 barriers", right = 'pipeline("k0")'},
+    {'multibuffer("A_shared", "k0"); multibuffer("B_shared", "k0")', "its own tile of A",
+      right = 'pipeline("k0", {stages=3, async=true})'},
+  },
+  async = {
+    {'pipeline("k0")', "not copied asynchronously", right = 'pipeline("k0", {stages=3, async=true})'},
+    {'pipeline("k0", {stages=5, async=true})', "40 KiB"},
+  },
+  ["tensor-cores"] = {
+    {'tile({"i", "j", "k"}, {8, 16, 16}); ' .. GRID, "8 rows, 16 columns",
+      right = 'tile({"j", "i", "k"}, {8, 16, 16}); bind("j0", "block.x")'},
+    {FRAGMENTS, "B is not in a fragment"},
+    {'swizzle("A_shared")', "B_shared", right = 'pad("A_shared", 8); pad("B_shared", 8)'},
+  },
+  reductions = {
+    {'split("i", 32); ' .. REDUCE, "32 of 128 threads", right = 'split("i", 1024); ' .. REDUCE},
+    {'split("i", {256, 16}); ' .. REDUCE, "sectors",
+      right = 'split("i", {256, 4}); split("i0", 4); bind("i0_0", "block.x", {reduce=true}); '
+        .. 'bind("i1", "thread.x", {reduce=true}); vectorize(select(2, split_reduction("i2", 4, {at="i1"})))'},
+    {'bind("i", "block.x"); bind("c", "thread.x")', "write top"},
+  },
+}
+
+local function verdict_after(lesson, task, code)
+  local _, passed, missing = assert(dry_run(function()
+    learn(lesson.name, {task = task})
+    assert(load(code))()
+    return goal()
+  end))
+  return passed and "passed" or missing
+end
+
+for _, lesson in ipairs(catalogue.all()) do
+  for position, task in ipairs(lesson.tasks) do
+    test.case(("%s, task %d"):format(lesson.name, position), function()
+      local answers = ANSWERS[lesson.name][position]
+      test.lacks(verdict_after(lesson, position, ""), "passed", "cannot be judged")
+      test.equal(verdict_after(lesson, position, task.solution), "passed")
+      test.contains(verdict_after(lesson, position, answers[1]), answers[2])
+      if answers.right then test.equal(verdict_after(lesson, position, answers.right), "passed") end
+      assert(#task.hints > 0 and task.moral)
+    end)
+  end
+end
+
+test.case("twelve lessons take about two hours", function()
+  local minutes = 0
+  for _, lesson in ipairs(lessons()) do minutes = minutes + lesson.minutes end
+  test.equal({#lessons(), minutes}, {12, 120})
+end)
+
+test.case("the simulated cache and the span follow guards, else, tails and triangles", function()
+  kernel([[
+kernel walk(X: f32[64], out Y: f32[64]):
+  for i in 64 @ parallel:
+    if i < 16:
+      Y[i] = X[i]
+    else:
+      Y[i] = 0
+      for end in 60..i:
+        Y[i] += 1
+]])
+  test.equal({facts.misses(2), facts.misses(1), facts.span()}, {10, 38, 4})
+end)
+
+local function learner(state, arguments)
+  arguments.environment = {XDG_STATE_HOME = state, LOOPWRIGHT_CUDA = "none", LOOPWRIGHT_NVRTC = "none"}
+  return test.loopwright(arguments)
+end
+
+test.case("the whole workshop runs in the plain REPL with no CUDA, and Enter goes on", function()
+  local state, lines = test.folder(), {}
+  for _, lesson in ipairs(catalogue.all()) do
+    for _, task in ipairs(lesson.tasks) do lines[#lines + 1] = task.solution .. "\n\n" end
+  end
+  local result = learner(state, {"learn", input = table.concat(lines)})
+  test.equal({result.status, result.errors}, {0, ""})
+  test.contains(result.output, "== Lesson 1: Loop order, task 1 of 2", "Not yet: 8192 misses", "That was the last task")
+  test.equal(select(2, result.output:gsub("\nDone%. ", "")), #lines)
+  test.lacks(learner(state, {"run", "-e", "lessons()"}).output, " tasks")
+end)
+
+test.case("progress is kept, and a spoilt file is passed over", function()
+  local state = test.folder()
+  learner(state, {"learn", input = 'reorder("i", "j")\n'})
+  test.contains(learner(state, {"learn"}).output, "Loop order, task 2 of 2")
+  test.contains(learner(state, {"learn", "1"}).output, "Loop order, task 1 of 2")
+  test.write(state .. "/loopwright/lessons", "\0\255\n99999999999999999999 loop-order\nrubbish")
+  test.contains(learner(state, {"learn"}).output, "Lesson 2")
+  local blocked = test.write(state .. "/file", "")
+  test.contains(learner(blocked, {"learn", input = 'reorder("i", "j")\n'}).output, "Done.", "Progress is not saved")
+end)
+
+test.case("hints are graded, and a solution can be shown or taken", function()
+  local output = learner(test.folder(), {"learn", "tiling", input = [[
+hint()
+hint()
+split("i", 2, {names={"p", "q"}})
+solution()
+solution{take=true}
+]]}).output
+  test.contains(output, "Hint 1 of 3: Splitting", "Hint 2 of 3", '\n  split("j", 8)\n', "Done.")
+end)
+
+test.case("another kernel does not pass", function()
+  test.contains(verdict_after({name = 1}, 1, 'use("transpose", {M=2, N=2})'), "not the task's kernel")
+end)
+
+test.case("the lesson in docs/workshop.md runs by its path", function()
+  local folder = test.folder()
+  test.write(folder .. "/fusion.lua", test.read("docs/workshop.md"):match("```lua\n(.-)```"))
+  local result = learner(folder, {"learn", "fusion.lua", folder = folder, input = "solution{take=true}\n"})
+  test.equal({result.status, result.errors}, {0, ""})
+  test.contains(result.output, "== Fusion, task 1 of 1", "Not yet: ", "Done. That was the last task")
+end)
+
+test.case("a mistake in a lesson, or in asking for one, is explained", function()
+  local path = test.folder() .. "/lesson.lua"
+  local function rejects(text, ...)
+    test.write(path, text)
+    test.rejects(function() learn(path) end, ...)
+  end
+  local task = "text = '', goal = '', hints = {}, solution = '', judge = error"
+  rejects("return {", "lesson.lua:1:")
+  rejects("local lesson = {}", "returns must be a table")
+  rejects("return {title = 'T', tasks = {}}", "task 1 of")
+  rejects("return {title = 'T', tasks = {{hint = ''}}}", "no use for `hint`")
+  rejects(("return {title = 'T', tasks = {{%s}}}"):format(task), "needs a `start`")
+  rejects(("return {title = 'T', tasks = {{start = 'use(\"sum\"); split(\"z\", 2)', %s}}}"):format(task),
+    "the start of task 1")
+  test.rejects(function() learn("tilling") end, "did you mean tiling?")
+  test.rejects(function() learn(13) end, "1 to 12")
+  test.rejects(function() learn(1, {task = 3}) end, "tasks are 1 to 2")
+  test.rejects(function() learn("absent.lua") end, "cannot read absent.lua")
+  test.contains(test.loopwright {"run", "-e", "hint()"}.errors, "no lesson is in progress")
+end)
