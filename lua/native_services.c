@@ -35,9 +35,9 @@ static int quietly(lua_State *lua) {
     luaL_checktype(lua, 1, LUA_TFUNCTION);
     Session *session = session_of(lua);
     session->silence++;
-    int status = lua_pcall(lua, lua_gettop(lua) - 1, 0, 0);
+    int status = lua_pcall(lua, lua_gettop(lua) - 1, LUA_MULTRET, 0);
     session->silence--;
-    return status == LUA_OK ? 0 : lua_error(lua);
+    return status == LUA_OK ? lua_gettop(lua) : lua_error(lua);
 }
 
 // Appends the first and last byte, from 1, of each run of words that `other` lacks.

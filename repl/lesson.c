@@ -4,7 +4,12 @@
 #include "core/history/diff.h"
 #include "repl/view.h"
 
-enum { LONGEST_LINE = 110, FEWEST_PANE_ROWS = 5 };
+enum { LONGEST_LINE = 110, FEWEST_PANE_ROWS = 5, UNBREAKABLE_SPACE = 0xA0 };
+
+static const char *title_of(const Datum *panel) {
+    const char *title = panel ? datum_field(panel, "title")->string : NULL;
+    return title ? title : "";
+}
 
 void lesson_follow(Explorer *explorer) {
     Answer answer = {0};
@@ -18,6 +23,9 @@ void lesson_follow(Explorer *explorer) {
         arena_release(&answer.arena);
         return;
     }
+    // A new task starts with a clean console.
+    if (strcmp(title_of(answer.datum), title_of(explorer->lesson.datum)) != 0)
+        explorer->transcript.hides_stale = true;
     arena_release(&explorer->lesson.arena);
     explorer->lesson = answer;
 }
@@ -42,13 +50,24 @@ static Cells marked_up(Arena *arena, const char *text, Ink ink) {
     return cells;
 }
 
+static void replace_in_code(Cells cells, int old_code, int new_code) {
+    for (int i = 0; i < cells.count; i++)
+        if (cells.items[i].style.ink == INK_BINDING && cells.items[i].code == old_code)
+            cells.items[i].code = new_code;
+}
+
+// Something to type stays on one line.
 static void add_field(Arena *arena, Segments *lines, const Datum *panel, const char *field, Ink ink) {
     int width = canvas_box().width < LONGEST_LINE ? canvas_box().width : LONGEST_LINE;
     TextLines paragraphs = diff_split(arena, datum_field(panel, field)->string);
     for (int i = 0; i < paragraphs.count; i++) {
-        Segments parts = cells_wrap(arena, marked_up(arena, paragraphs.items[i], ink), width - 1, 0);
-        for (int j = 0; j < parts.count; j++)
+        Cells cells = marked_up(arena, paragraphs.items[i], ink);
+        replace_in_code(cells, ' ', UNBREAKABLE_SPACE);
+        Segments parts = cells_wrap(arena, cells, width - 1, 0);
+        for (int j = 0; j < parts.count; j++) {
+            replace_in_code(parts.items[j].cells, UNBREAKABLE_SPACE, ' ');
             PUSH(arena, *lines, parts.items[j]);
+        }
     }
 }
 
@@ -82,7 +101,7 @@ void lesson_draw(const Explorer *explorer, Arena *arena, Box box) {
     bool is_whole = lines.count < box.height;
     lines = is_whole ? lines : panel_lines(arena, panel, false);
     Style bar = {INK_STRONG, TINT_BAR};
-    Cells title = cells_of(arena, datum_field(panel, "title")->string, SYNTAX_NONE, bar);
+    Cells title = cells_of(arena, title_of(panel), SYNTAX_NONE, bar);
     Cells commands = cells_of(arena, is_whole ? "hint()  lessons() " : "hint()  goal() ", SYNTAX_NONE,
                               (Style){INK_BINDING, TINT_BAR});
     canvas_fill((Box){box.row, box.column, 1, box.width}, " ", bar);

@@ -54,6 +54,13 @@ function loopwright.warn(text)
   native.report(text, true)
 end
 
+---Calls a function, keeping its steps and dropping what they report.
+---@param body function
+---@return any ... what it returns
+function loopwright.quietly(body)
+  return native.quietly(body)
+end
+
 ---@return table<string, string> files the text of each built-in file, by its path, such as "scripts/sgemm.lua"
 function loopwright.files()
   return native.files()

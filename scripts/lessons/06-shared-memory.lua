@@ -1,4 +1,5 @@
 -- Lesson 6: a block's threads share what they load, and barriers keep them in step.
+local loopwright = require "loopwright"
 local facts = require "loopwright.workshop.facts"
 
 local function has_race()
@@ -15,7 +16,11 @@ local function remove_barrier(which)
     return count == which and "" or nil
   end)
   if text == ir() then error(("expected a barrier's number, such as 1; this program has %d"):format(count), 2) end
-  kernel(text)
+  -- One race says it all, and the program marks the others.
+  loopwright.warn(loopwright.quietly(function()
+    kernel(text)
+    return findings()[1].message
+  end))
 end
 
 return {

@@ -1,16 +1,10 @@
 -- Lesson 8: tiling once more, inside each thread.
 local facts = require "loopwright.workshop.facts"
 
-local function space_of(name)
-  for _, buffer in ipairs(buffers()) do
-    if buffer.name == name then return buffer.space end
-  end
-end
-
 local function judge_sums()
   local nest = facts.main_nest()
   if nest.threads < 32 then return "a block has less than one warp" end
-  if space_of(nest.node.accesses[1].buffer) ~= "register" then return "the sums are not kept in registers" end
+  if facts.space_of(nest.node.accesses[1].buffer) ~= "register" then return "the sums are not kept in registers" end
   local written = 0
   for _, access in ipairs(facts.profile().accesses) do
     if access.buffer == "C" and access.write then written = written + access.requests end
@@ -24,7 +18,7 @@ local function shared_reads()
   local reads = 0
   for _, nest in ipairs(facts.nests()) do
     for position = 2, #nest.node.accesses do
-      if space_of(nest.node.accesses[position].buffer) == "shared" then
+      if facts.space_of(nest.node.accesses[position].buffer) == "shared" then
         reads = reads + nest.blocks * nest.threads * nest.serial
       end
     end

@@ -9,9 +9,7 @@ local PRODUCT = [[
 local function judge_instruction()
   if facts.lines("@ mma%.") > 0 then return end
   for _, access in ipairs(facts.main_nest().node.accesses) do
-    local is_fragment = false
-    for _, buffer in ipairs(facts.buffers_in "fragment") do is_fragment = is_fragment or buffer.name == access.buffer end
-    if not is_fragment then return access.buffer .. " is not in a fragment" end
+    if facts.space_of(access.buffer) ~= "fragment" then return access.buffer .. " is not in a fragment" end
   end
   return "the fragments are ready, but no instruction uses them"
 end
@@ -24,8 +22,8 @@ return {
       start = PRODUCT,
       text = [[
         A tensor core does a small matrix product in one instruction. `mma.m16n8k16` multiplies a 16 by 16 piece of
-        A with a 16 by 8 piece of B, and adds that to 16 by 8 sums. So the program must end in just that nest. A
-        whole warp runs it, so `tile` the three loops, and bind only blocks for now.]],
+        A with a 16 by 8 piece of B, and adds that to 16 by 8 sums. So the program must end in just that nest. Make
+        it with `tile`, and bind the blocks. Bind no threads: a whole warp will run the nest.]],
       goal = "innermost loops of 16 rows, 8 columns and 16 terms, inside blocks.",
       judge = function()
         local nest, extents = facts.main_nest(), {}

@@ -3,8 +3,8 @@ local facts = require "loopwright.workshop.facts"
 
 local function judge_sum()
   local nest = facts.main_nest()
-  if nest.blocks < 128 then return ("%d of 128 blocks"):format(nest.blocks) end
-  if nest.threads < 128 then return ("a block has %d of 128 threads"):format(nest.threads) end
+  if nest.blocks < 128 then return ("too few blocks (%d)"):format(nest.blocks) end
+  if nest.threads < 128 then return ("too few threads in a block (%d)"):format(nest.threads) end
 end
 
 return {

@@ -63,10 +63,9 @@ local ANSWERS = {
     {'swizzle("A_shared")', "B_shared", right = 'pad("A_shared", 8); pad("B_shared", 8)'},
   },
   reductions = {
-    {'split("i", 32); ' .. REDUCE, "32 of 128 threads", right = 'split("i", 1024); ' .. REDUCE},
+    {'split("i", 32); ' .. REDUCE, "too few threads in a block (32)", right = 'split("i", 1024); ' .. REDUCE},
     {'split("i", {256, 16}); ' .. REDUCE, "sectors",
-      right = 'split("i", {256, 4}); split("i0", 4); bind("i0_0", "block.x", {reduce=true}); '
-        .. 'bind("i1", "thread.x", {reduce=true}); vectorize(select(2, split_reduction("i2", 4, {at="i1"})))'},
+      right = 'split("i", {64, 128}); bind("i0", "block.x", {reduce=true}); bind("i2", "thread.x", {reduce=true})'},
     {'bind("i", "block.x"); bind("c", "thread.x")', "write top"},
   },
 }
@@ -126,7 +125,7 @@ test.case("the whole workshop runs in the plain REPL with no CUDA, and Enter goe
   local result = learner(state, {"learn", input = table.concat(lines)})
   test.equal({result.status, result.errors}, {0, ""})
   test.contains(result.output, "== Lesson 1: Loop order, task 1 of 2", "Not yet: 8192 misses", "That was the last task")
-  test.equal(select(2, result.output:gsub("\nDone%. ", "")), #lines)
+  test.equal(select(2, result.output:gsub("== Lesson ", "")), #lines)
   test.lacks(learner(state, {"run", "-e", "lessons()"}).output, " tasks")
 end)
 

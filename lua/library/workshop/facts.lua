@@ -10,14 +10,12 @@ function facts.profile()
   return profile {gpu = "A100", compile = false}
 end
 
----@param space string
----@return table[] buffers those of buffers() that live there
-function facts.buffers_in(space)
-  local found = {}
+---@param name string a buffer's
+---@return string? space
+function facts.space_of(name)
   for _, buffer in ipairs(buffers()) do
-    if buffer.space == space then found[#found + 1] = buffer end
+    if buffer.name == name then return buffer.space end
   end
-  return found
 end
 
 ---@class Nest
@@ -85,15 +83,13 @@ function facts.conflicted(allowed)
       worst = access
     end
   end
-  return worst and ("the %s of %s (line %d) has a %.3g-way bank conflict"):format(worst.write and "write" or "read",
+  return worst and ("the %s of %s (line %d) has %.3g-way bank conflicts"):format(worst.write and "write" or "read",
     worst.buffer, worst.line, worst.bank_ways)
 end
 
 ---@param ... string parameters
 ---@return string? problem the first of them that is read by anything but a copy into shared memory
 function facts.unstaged(...)
-  local spaces = {}
-  for _, buffer in ipairs(buffers()) do spaces[buffer.name] = buffer.space end
   local copies = outline.collect(outline.read(), "assign")
   -- A pipeline's copy stops in registers on its way.
   local function ends_in_shared(name)
@@ -103,7 +99,8 @@ function facts.unstaged(...)
         local target = copy.accesses[1].buffer
         if copy.accesses[position].buffer == name then
           is_read = true
-          if #copy.accesses > 2 or spaces[target] ~= "shared" and not ends_in_shared(target) then return false end
+          if #copy.accesses > 2 or target == name then return false end
+          if facts.space_of(target) ~= "shared" and not ends_in_shared(target) then return false end
         end
       end
     end
