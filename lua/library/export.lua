@@ -88,7 +88,7 @@ local function modelled_html(gpu)
   return html('<div class="figures modelled"><p>Modelled for the %s, not measured</p><dl>'
     .. "<dt>roofline</dt><dd>%s with no cache, bound by %s</dd>"
     .. "<dt>traffic</dt><dd>%s global, %s shared</dd>"
-    .. "<dt>occupancy</dt><dd>%s%%, limited by %s</dd></dl><p>%s</p></div>",
+    .. "<dt>occupancy</dt><dd>%s%%, limited by %s (registers are estimated)</dd></dl><p>%s</p></div>",
     model.gpu, milliseconds(model.bound_ms), model.bound_by, scaled(model.global_bytes, "B"),
     scaled(model.shared_bytes, "B"), ("%.0f"):format(100 * model.occupancy), model.limited_by, model.advice)
 end
@@ -127,9 +127,9 @@ local function current_branch()
   return branch
 end
 
-local function heading_html(step, position)
+local function heading_html(step)
   local command = step.command:find("^kernel%(") and ir():match("^kernel [%w_]+") or step.command
-  return html('<h2><span class="number">%s.</span> %s <span class="mark">%s</span></h2>', position, command,
+  return html('<h2><span class="number">step %s</span> %s <span class="mark">%s</span></h2>', step.number, command,
     step.mark and "[" .. step.mark .. "]" or "") .. (step.note and html('\n<p class="note">%s</p>', step.note) or "")
 end
 
@@ -141,7 +141,7 @@ function export.page(options)
   local slides, latest, before = {}, {}, nil
   for position, step in ipairs(current_branch()) do
     jump(step.number)
-    local parts = {"<section>", heading_html(step, position)}
+    local parts = {"<section>", heading_html(step)}
     for _, finding in ipairs(findings()) do
       local label = finding.kind == "unfinished" and "unfinished" or "fault"
       parts[#parts + 1] = html('<p class="finding">%s: %s</p>', label, finding.message)

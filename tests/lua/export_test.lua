@@ -64,7 +64,8 @@ local VIEWER = [[
 <script>
 const seen = [], shown = selector => [...document.querySelectorAll(selector)].filter(each => each.offsetParent);
 const press = key => document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}));
-const look = what => seen.push(`${what}: ${shown("h2").map(each => each.textContent.trim())} ${location.hash}`);
+const headings = () => shown("h2").map(each => each.textContent.replace(/^step \d+/, "").trim());
+const look = what => seen.push(`${what}: ${headings()} ${location.hash}`);
 const lookAtPicture = what => seen.push(`${what}: ${shown("figure").map(each => each.dataset.name)}, ` +
   `${shown("pre").length} ${shown(".controls output")[0].textContent.replace(/ of.*/, "")}`);
 look("opened");
@@ -88,13 +89,13 @@ test.case("in Chromium, keys and buttons turn slides and pictures, and markup st
   test.write(path, test.read(path) .. VIEWER)
   local seen = browse(path .. "#2", "--virtual-time-budget=5000 --dump-dom"):match("<body[^>]*>\n(.*)</body>")
   test.equal(seen:gsub("%%3C", "<"):gsub("%%3E", ">"):gsub("%%26", "&"), table.concat({
-    'opened: 2. tile({"i", "j"}, {8, 32}) [<i>tiles</i>] #2',
-    'left: 1. use("matmul", {K=64, M=64, N=64, type="f32"}) #1',
+    'opened: tile({"i", "j"}, {8, 32}) [<i>tiles</i>] #2',
+    'left: use("matmul", {K=64, M=64, N=64, type="f32"}) #1',
     "note: " .. MARKUP,
     "title: </title><b>Talk",
     "strangers: 0",
-    'button: 2. tile({"i", "j"}, {8, 32}) [<i>tiles</i>] #2',
-    'end: 6. pipeline("k0") #6',
+    'button: tile({"i", "j"}, {8, 32}) [<i>tiles</i>] #2',
+    'end: pipeline("k0") #6',
     "stepped: pipeline, 1 frame 1",
     "chosen: warp, 1 frame 1",
     "played: warp, 1 frame 2\n",
