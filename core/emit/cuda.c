@@ -1,7 +1,6 @@
 // Kernels and their control flow. A bound loop becomes a constant computed from the block's or the thread's
 // number, and a statement outside an axis's loops runs only where what is left of that number is 0.
 #include <inttypes.h>
-#include <string.h>
 
 #include "core/emit/cuda_writer.h"
 #include "core/ir/simplify.h"
@@ -49,8 +48,8 @@ static const Index *claim_position(CudaWriter *writer, const Statement *loop, co
     int64_t stride = loop_axis_stride(loop);
     const Index *value =
         index_add(arena, loop->lower, index_simplify(arena, index_quotient(arena, position, stride), scope));
-    cuda_line(writer, "const %s %s = %s;", cuda_index_type(index_range(value, scope)),
-              cuda_name(writer, loop->name), cuda_index(writer, value, scope));
+    cuda_define(writer, cuda_index_type(index_range(value, scope)), cuda_name(writer, loop->name),
+                cuda_index(writer, value, scope));
     return index_simplify(arena, index_remainder(arena, position, stride), scope);
 }
 
@@ -319,13 +318,13 @@ static void write_kernel(CudaWriter *writer, int number) {
     cuda_line(writer, "%s", "");
     write_heading(writer, number);
     write_shared_memory(writer, number);
-    if (region->block[1] * region->block[2] > 1)
-        cuda_line(writer, "const int thread = threadIdx.x + %" PRId64 " * %s;", region->block[0],
-                  region->block[2] > 1
-                      ? arena_format(arena, "(threadIdx.y + %" PRId64 " * threadIdx.z)", region->block[1])
-                      : "threadIdx.y");
-    else if (region->threads > 1 || region->phases.count)
-        cuda_line(writer, "const int thread = threadIdx.x;");
+    const char *rows = region->block[2] > 1 ? arena_format(arena, "(threadIdx.y + %" PRId64 " * threadIdx.z)",
+                                                           region->block[1])
+                                            : "threadIdx.y";
+    cuda_define(writer, "int", "thread",
+                region->threads == region->block[0]
+                    ? "threadIdx.x"
+                    : arena_format(arena, "threadIdx.x + %" PRId64 " * %s", region->block[0], rows));
     const Index *zero = index_constant(arena, 0);
     Position position = {
         .scope = write_block_loops(
@@ -341,7 +340,6 @@ CudaSource emit_cuda(Arena *arena, const Module *module) {
     CudaWriter writer = {.arena = arena,
                          .module = module,
                          .placement = module->placement,
-                         .text = {.arena = arena},
                          .taken = block_names(arena, program->body)};
     for (int i = 0; i < program->parameters.count; i++)
         PUSH(arena, writer.taken, program->parameters.items[i]->name);
@@ -352,12 +350,5 @@ CudaSource emit_cuda(Arena *arena, const Module *module) {
     for (Helper helper = 0; helper < HELPER_COUNT; helper++)
         if (writer.helpers[helper])
             text_format(&text, "\n%s", cuda_helper_text(helper));
-    CudaSource source = {0};
-    for (const char *end = text_string(&text); (end = strchr(end, '\n')); end++)
-        PUSH(arena, source.origins, 0);
-    for (int i = 0; i < writer.origins.count; i++)
-        PUSH(arena, source.origins, writer.origins.items[i]);
-    text_append(&text, text_string(&writer.text));
-    source.text = text_string(&text);
-    return source;
+    return cuda_source(&writer, text_string(&text));
 }

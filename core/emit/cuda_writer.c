@@ -1,5 +1,6 @@
 #include "core/emit/cuda_writer.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -10,8 +11,8 @@ Name cuda_thread_variable(void) {
 }
 
 static void write_line(CudaWriter *writer, const char *line, const char *ending) {
-    text_format(&writer->text, "%*s%s%s\n", *line || *ending ? 2 * writer->depth : 0, "", line, ending);
-    PUSH(writer->arena, writer->origins, writer->origin);
+    PUSH(writer->arena, writer->lines,
+         (CudaLine){arena_format(writer->arena, "%s%s", line, ending), writer->depth, writer->origin, NULL});
 }
 
 void cuda_line(CudaWriter *writer, const char *format, ...) {
@@ -33,6 +34,46 @@ void cuda_open(CudaWriter *writer, const char *format, ...) {
 void cuda_close(CudaWriter *writer) {
     writer->depth--;
     write_line(writer, "}", "");
+}
+
+void cuda_define(CudaWriter *writer, const char *type, const char *name, const char *value) {
+    cuda_line(writer, "const %s %s = %s;", type, name, value);
+    writer->lines.items[writer->lines.count - 1].defines = name;
+}
+
+static bool is_identifier_byte(char byte) {
+    return isalnum((unsigned char)byte) || byte == '_';
+}
+
+static bool is_used_after(const CudaWriter *writer, int definition) {
+    const CudaLine *lines = writer->lines.items;
+    const char *name = lines[definition].defines;
+    for (int i = definition + 1; i < writer->lines.count && lines[i].depth >= lines[definition].depth; i++)
+        for (const char *at = lines[i].text; at && (at = strstr(at, name)); at++)
+            if ((at == lines[i].text || !is_identifier_byte(at[-1])) && !is_identifier_byte(at[strlen(name)]))
+                return true;
+    return false;
+}
+
+CudaSource cuda_source(CudaWriter *writer, const char *prelude) {
+    // A thread loop that only names the owner of a register leaves a variable that nothing reads.
+    for (int i = writer->lines.count - 1; i >= 0; i--)
+        if (writer->lines.items[i].defines && !is_used_after(writer, i))
+            writer->lines.items[i].text = NULL;
+    Text text = {.arena = writer->arena};
+    CudaSource source = {0};
+    text_append(&text, prelude);
+    for (const char *end = prelude; (end = strchr(end, '\n')); end++)
+        PUSH(writer->arena, source.origins, 0);
+    for (int i = 0; i < writer->lines.count; i++) {
+        CudaLine line = writer->lines.items[i];
+        if (!line.text)
+            continue;
+        text_format(&text, "%*s%s\n", 2 * line.depth, "", line.text);
+        PUSH(writer->arena, source.origins, line.origin);
+    }
+    source.text = text_string(&text);
+    return source;
 }
 
 bool cuda_open_if(CudaWriter *writer, Conditions conditions, const Scope *scope) {

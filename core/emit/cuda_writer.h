@@ -26,13 +26,18 @@ typedef struct StandIn {
     const char *text; // an lvalue of the buffer's storage type
 } StandIn;
 
+typedef struct CudaLine {
+    const char *text;
+    int depth, origin;
+    const char *defines; // an identifier, if the line only defines that and can go when nothing uses it
+} CudaLine;
+
 typedef struct CudaWriter {
     Arena *arena;
     const Module *module;
     const Placement *placement;
     const Region *region;
-    Text text;
-    LIST(int) origins;
+    LIST(CudaLine) lines;
     int depth, origin;
     bool helpers[HELPER_COUNT];
     LIST(StandIn) stand_ins;
@@ -47,6 +52,12 @@ Name cuda_thread_variable(void);
 void cuda_line(CudaWriter *writer, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void cuda_open(CudaWriter *writer, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void cuda_close(CudaWriter *writer);
+
+// Writes `const TYPE name = value;`, which cuda_source leaves out if nothing uses it.
+void cuda_define(CudaWriter *writer, const char *type, const char *name, const char *value);
+
+// All that has been written, after `prelude`.
+CudaSource cuda_source(CudaWriter *writer, const char *prelude);
 
 // Opens an `if`, and returns true; or does nothing when there are no conditions.
 bool cuda_open_if(CudaWriter *writer, Conditions conditions, const Scope *scope);

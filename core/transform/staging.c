@@ -12,8 +12,7 @@ Name cache_root(const Program *program, Name buffer) {
     for (const char *end = buffer + strlen(buffer); end > buffer; end--) {
         for (int i = 0; i < LENGTH(suffixes); i++) {
             size_t length = strlen(suffixes[i]);
-            if (strncmp(end, suffixes[i], length) == 0 &&
-                !end[length + strspn(end + length, "_0123456789")] &&
+            if (strncmp(end, suffixes[i], length) == 0 && (!end[length] || end[length] == '_') &&
                 program_buffer(program, name_of_bytes(buffer, (size_t)(end - buffer))))
                 return name_of_bytes(buffer, (size_t)(end - buffer));
         }

@@ -3,11 +3,15 @@
 #include "core/ir/print.h"
 #include "core/verify/verifier.h"
 
-// Whether every part of the index stays far from overflowing 64 bits.
+// Whether every number in the index can be written in a program, and every part stays far from overflowing.
 static bool is_computable(const Index *index, const Scope *scope) {
     int64_t magnitude = integer_abs(index->constant);
+    if (magnitude > MAX_INDEX_CONSTANT)
+        return false;
     for (int i = 0; i < index->count; i++) {
         Term term = index->terms[i];
+        if (integer_abs(term.coefficient) > MAX_INDEX_CONSTANT)
+            return false;
         Range range = atom_range(term, scope);
         magnitude =
             integer_add(magnitude, integer_multiply(integer_abs(term.coefficient),
@@ -22,9 +26,10 @@ static bool is_computable(const Index *index, const Scope *scope) {
 static const Index *check_computable(Rewriter *rewriter, const Index *index, const Scope *scope) {
     Verifier *verifier = rewriter->user;
     if (!is_computable(index, scope))
-        verifier_report(verifier, FINDING_BOUNDS, verifier->program->name, NULL, NULL,
-                        "the index %s is too large to compute in 64 bits",
-                        index_text(verifier->arena, index, (Names){0}));
+        verifier_report(
+            verifier, FINDING_BOUNDS, verifier->program->name, NULL, NULL,
+            "the index %s is too large: its numbers must stay within 2^40, and its value within 2^59",
+            index_text(verifier->arena, index, (Names){0}));
     return index;
 }
 
