@@ -100,7 +100,7 @@ static int best_break(Cells cells, int count, bool is_code) {
     return best;
 }
 
-Segments cells_wrap(Arena *arena, Cells cells, int columns, int hang) {
+Segments cells_wrap(Arena *arena, Cells cells, int columns, int hang, bool is_code) {
     int own_indent = 0;
     while (own_indent < cells.count && cells.items[own_indent].code == ' ')
         own_indent++;
@@ -108,7 +108,7 @@ Segments cells_wrap(Arena *arena, Cells cells, int columns, int hang) {
     for (int indent = 0;; indent = own_indent + hang < columns / 2 ? own_indent + hang : columns / 2) {
         int count = count_that_fits(cells, columns - indent);
         if (count < cells.count)
-            count = count ? best_break(cells, count, hang > 0) : 1;
+            count = count ? best_break(cells, count, is_code) : 1;
         PUSH(arena, segments, (Segment){slice(cells, 0, count), indent});
         while (count < cells.count && cells.items[count].code == ' ')
             count++;

@@ -40,7 +40,7 @@ typedef LIST(Segment) Segments;
 
 // Breaks a line at spaces into at least one part. Later parts hang by `hang` more than the line's own indent.
 // Code breaks inside as few brackets as it can.
-Segments cells_wrap(Arena *arena, Cells cells, int columns, int hang);
+Segments cells_wrap(Arena *arena, Cells cells, int columns, int hang, bool is_code);
 
 // Messages line their evidence up with spaces, which only gets in the way in a line that must wrap. This is
 // the text with such spaces taken out of each line that is longer than `columns`.

@@ -83,7 +83,7 @@ static void collect_reads(Arena *arena, const Value *value, Names *names) {
         collect_reads(arena, value->operands[i], names);
 }
 
-// What a folded nest does: the buffers that it writes, and those that it reads to do so.
+// What a folded nest does: the buffers that it writes, and the others that it reads to do so.
 static const char *nest_summary(Arena *arena, const IrState *ir, int first) {
     Names written = {0}, read = {0};
     for (int line = first; line <= ir->lines[first].last; line++) {
@@ -92,11 +92,15 @@ static const char *nest_summary(Arena *arena, const IrState *ir, int first) {
             collect_reads(arena, statement_on(ir, line)->value, &read);
         }
     }
+    Names sources = {0};
+    for (int i = 0; i < read.count; i++)
+        if (!names_contain(written, read.items[i]))
+            PUSH(arena, sources, read.items[i]);
     const Glyphs *glyphs = theme_glyphs();
     Text text = {.arena = arena};
     text_format(&text, " %s %s", glyphs->folded, names_joined(arena, written));
-    if (read.count)
-        text_format(&text, " %s %s", glyphs->writes, names_joined(arena, read));
+    if (sources.count)
+        text_format(&text, " %s %s", glyphs->writes, names_joined(arena, sources));
     return text_string(&text);
 }
 
@@ -111,7 +115,7 @@ Row folds_row(Arena *arena, const IrState *ir, int line) {
     for (int inner = line + 1; first->is_folded && inner <= first->last; inner++)
         if (ir->lines[inner].marker && ir->lines[inner].marker != row.marker)
             row.marker = '~';
-    row.style.tint = row.marker == '+' || row.marker == '~' ? TINT_ADDED : TINT_NONE;
+    row.style.tint = row.marker == '+' ? TINT_ADDED : row.marker == '~' ? TINT_EDITED : TINT_NONE;
     if (ir->is_outline && line == 1)
         row.suffix = "";
     if (!first->is_folded)

@@ -1,12 +1,13 @@
 #include "repl/pane.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/history/diff.h"
 
 // Of a longer row only this much, from wherever the pane is scrolled to, is looked at.
-enum { LONGEST_DRAWN = 4000, CODE_HANG = 4 };
+enum { LONGEST_DRAWN = 4000, CODE_HANG = 4, SHORTEST_JUMP = 3 };
 
 static int clamp(int value, int low, int high) {
     return value > high && high >= low ? high : value < low || high < low ? low : value;
@@ -80,10 +81,8 @@ static Segments row_segments(Arena *arena, const Pane *pane, const Row *row, con
     int label_width = cells_width(cells);
     cells_add_styled(arena, &cells, row->text, length, row_styles(arena, row, length, sought));
     if (!row->suffix && !pane->left) {
-        Segments segments = cells_wrap(arena, cells, width,
-                                       label_width                          ? label_width
-                                       : row->syntax || row->text[0] == ' ' ? CODE_HANG
-                                                                            : 0);
+        int hang = label_width ? label_width : row->syntax ? CODE_HANG : row->text[0] == ' ' ? 2 : 0;
+        Segments segments = cells_wrap(arena, cells, width, hang, row->syntax != SYNTAX_NONE);
         segments.count = clamp(segments.count, 1, pane->box.height);
         return segments;
     }
@@ -93,6 +92,8 @@ static Segments row_segments(Arena *arena, const Pane *pane, const Row *row, con
     int spare = width - cells_width(cells);
     suffix = cells_clip(arena, suffix, spare > 2 * width / 3 ? spare : 2 * width / 3);
     cells = cells_clip(arena, cells, width - cells_width(suffix));
+    for (int gap = width - cells_width(cells) - cells_width(suffix); row->is_flush_right && gap > 0; gap--)
+        PUSH(arena, cells, (Cell){' ', 1, -1, row->style});
     for (int i = 0; i < suffix.count; i++)
         PUSH(arena, cells, suffix.items[i]);
     Segments segments = {0};
@@ -124,15 +125,16 @@ static int bottom_row(const Pane *pane) {
     return bottom;
 }
 
-// Moves the view as little as will show the cursor and any rows to be revealed, with a row to spare round
-// them.
+// Moves the view to show the cursor and any rows to be revealed: as little as leaves a row to spare round
+// them, or if it must jump, so that they are in the middle.
 static void settle(Pane *pane) {
     int last = pane->rows.count - 1;
     pane->cursor = clamp(pane->cursor, 0, last);
     if (pane->reveal_end) {
         int first = clamp(pane->cursor - 1, 0, last);
-        pane->top = clamp(pane->top, top_for(pane, clamp(pane->reveal_end, 0, last)), last);
-        pane->top = clamp(pane->top, 0, first);
+        int highest = clamp(top_for(pane, clamp(pane->reveal_end, 0, last)), 0, first);
+        int top = clamp(pane->top, highest, first);
+        pane->top = abs(top - pane->top) > SHORTEST_JUMP ? (highest + first + 1) / 2 : top;
         pane->reveal_end = 0;
     }
     pane->top = clamp(pane->top, top_for(pane, pane->cursor), pane->cursor);

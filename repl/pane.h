@@ -10,10 +10,11 @@ typedef struct Row {
     const char *label;  // faint, before the text; or NULL
     const char *suffix; // after the text, which is cut short to keep the row to one line; or NULL
     Ink suffix_ink;
-    const char *other; // words of the text that this lacks are emphasised; or NULL
-    int number;        // in the gutter, unless 0
-    char marker;       // in the gutter, unless 0
-    int link;          // what the row stands for, as its view sees it
+    bool is_flush_right; // the suffix is at the pane's edge, and not next to the text
+    const char *other;   // words of the text that this lacks are emphasised; or NULL
+    int number;          // in the gutter, unless 0
+    char marker;         // in the gutter, unless 0
+    int link;            // what the row stands for, as its view sees it
 } Row;
 
 // A zeroed Pane is empty.

@@ -25,8 +25,8 @@ bool screen_shows(const Explorer *explorer, ViewId view) {
     return screen_is_wide() ? view == VIEW_IR || view == explorer->second : view == explorer->active;
 }
 
-static void add_wrapped(Arena *arena, Segments *lines, Cells cells, int hang) {
-    Segments parts = cells_wrap(arena, cells, canvas_box().width, hang);
+static void add_wrapped(Arena *arena, Segments *lines, Cells cells) {
+    Segments parts = cells_wrap(arena, cells, canvas_box().width, 0, false);
     for (int i = 0; i < parts.count; i++)
         PUSH(arena, *lines, parts.items[i]);
 }
@@ -35,7 +35,7 @@ static Segments prose_lines(Arena *arena, const char *text, Ink ink, int most) {
     Segments lines = {0};
     TextLines paragraphs = diff_split(arena, arena_substring(arena, text, strnlen(text, 10000)));
     for (int i = 0; i < paragraphs.count && lines.count <= most; i++)
-        add_wrapped(arena, &lines, cells_of(arena, paragraphs.items[i], SYNTAX_NONE, (Style){.ink = ink}), 0);
+        add_wrapped(arena, &lines, cells_of(arena, paragraphs.items[i], SYNTAX_NONE, (Style){.ink = ink}));
     if (lines.count > most && most > 0) {
         Cells *last = &lines.items[most - 1].cells;
         cells_add(arena, last, arena_format(arena, " %s", theme_glyphs()->more), SYNTAX_NONE, (Style){0});
@@ -52,7 +52,7 @@ static Segments transcript_lines(Arena *arena, const Transcript *transcript, int
     Cells cells = cells_of(arena, row->label ? row->label : "", SYNTAX_NONE, (Style){.ink = INK_FAINT});
     cells_add(arena, &cells, row->text, is_fresh ? row->syntax : SYNTAX_NONE,
               is_fresh ? row->style : (Style){.ink = INK_FAINT});
-    return cells_wrap(arena, cells, canvas_box().width, 2);
+    return cells_wrap(arena, cells, canvas_box().width, 2, row->syntax || row->text[0] == ' ');
 }
 
 // The height of the transcript from a row on, counted no further than just past `most`.

@@ -16,6 +16,9 @@
 #include "core/base/interrupt.h"
 #include "core/history/storage.h"
 
+// Last, as it defines a macro for every capability, `lines` among them.
+#include <term.h>
+
 // Bracketed paste, and mouse buttons reported in decimal.
 #define MODES_ON "\033[?2004h\033[?1000h\033[?1006h"
 #define MODES_OFF "\033[?1006l\033[?1000l\033[?2004l"
@@ -163,10 +166,20 @@ static void release(void) {
     remove_handlers();
 }
 
+// Whether the terminal is known, and can put its cursor anywhere.
+static bool can_show_screen(const char *name) {
+    int status;
+    if (setupterm(name, STDOUT_FILENO, &status) != OK)
+        return false;
+    bool can = *capability("cup") != '\0';
+    del_curterm(cur_term);
+    return can;
+}
+
 bool terminal_open(void) {
     const char *name = getenv("TERM");
-    if (!name || strcmp(name, "dumb") == 0 || !isatty(STDOUT_FILENO) ||
-        tcgetattr(STDIN_FILENO, &terminal.original) != 0)
+    if (!name || !isatty(STDOUT_FILENO) || tcgetattr(STDIN_FILENO, &terminal.original) != 0 ||
+        !can_show_screen(name))
         return false;
     setlocale(LC_CTYPE, "");
     install_handlers();
@@ -176,9 +189,7 @@ bool terminal_open(void) {
     terminal.stream = terminal.output < 0 ? NULL : fdopen(terminal.output, "w");
     if (terminal.stream && fcntl(terminal.held, F_SETFL, O_APPEND) == 0)
         terminal.screen = newterm(name, terminal.stream, stdin);
-    if (!terminal.screen || !*capability("cup")) {
-        if (terminal.screen)
-            endwin();
+    if (!terminal.screen) {
         release();
         return false;
     }

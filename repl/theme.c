@@ -35,7 +35,8 @@ static const struct {
     attr_t always, without_colour;
 } tints[TINT_COUNT] = {
     [TINT_NONE] = {{-1, -1, -1}, 0, 0},
-    [TINT_ADDED] = {{-1, 235, 194}, 0, A_BOLD},
+    [TINT_ADDED] = {{-1, 22, 194}, 0, A_BOLD},
+    [TINT_EDITED] = {{-1, 236, 194}, 0, A_BOLD},
     [TINT_ADDED_WORD] = {{-1, 22, 157}, A_BOLD, A_UNDERLINE},
     [TINT_REMOVED] = {{-1, 52, 224}, 0, 0},
     [TINT_REMOVED_WORD] = {{-1, 88, 217}, A_BOLD, A_UNDERLINE},

@@ -28,6 +28,7 @@ typedef enum Ink {
 typedef enum Tint {
     TINT_NONE,
     TINT_ADDED,
+    TINT_EDITED, // a line of which only some words are new
     TINT_ADDED_WORD,
     TINT_REMOVED,
     TINT_REMOVED_WORD,

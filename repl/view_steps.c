@@ -27,14 +27,14 @@ static const char *drawn_branches(Arena *arena, const char *branches) {
 static const char *step_suffix(Arena *arena, const Explorer *explorer, TreeRow row) {
     const Entry *entry = row.entry;
     Text text = {.arena = arena};
-    if (entry->time.device)
-        text_format(&text, "  %s%s%s", step_time_text(arena, entry->time),
-                    strcmp(entry->time.device, "cpu") == 0 ? " cpu" : " gpu",
-                    row.is_fastest ? ", fastest" : "");
     if (*entry->mark)
         text_format(&text, "  [%s]", entry->mark);
     if (entry->number == explorer->diff_base)
         text_append(&text, "  (diff base)");
+    if (entry->time.device)
+        text_format(&text, "%s  %s %s ", row.is_fastest ? "  fastest" : "",
+                    step_time_text(arena, entry->time),
+                    strcmp(entry->time.device, "cpu") == 0 ? "cpu" : "gpu");
     return text_string(&text);
 }
 
@@ -48,10 +48,11 @@ static void build_steps(Explorer *explorer, Pane *pane) {
         bool is_current = entry == explorer->shown;
         pane_add(pane, (Row){.text = entry_title(&pane->arena, entry),
                              .syntax = SYNTAX_LUA,
-                             .style.tint = is_current ? TINT_ADDED : TINT_NONE,
+                             .style.tint = is_current ? TINT_EDITED : TINT_NONE,
                              .label = drawn_branches(&pane->arena, rows.items[i].branches),
                              .suffix = step_suffix(&pane->arena, explorer, rows.items[i]),
                              .suffix_ink = rows.items[i].is_fastest ? INK_GOOD : INK_NOTE,
+                             .is_flush_right = true,
                              .number = entry->number,
                              .marker = is_current ? '*' : 0,
                              .link = entry->number});
@@ -110,7 +111,7 @@ static void add_side(Pane *pane, const Entry *entry, char marker) {
 }
 
 static void add_changed_line(Pane *pane, TextLines lines, int position, const char *other, char marker) {
-    Tint tint = marker == '+' ? TINT_ADDED : marker == '-' ? TINT_REMOVED : TINT_NONE;
+    Tint tint = marker == '-' ? TINT_REMOVED : other ? TINT_EDITED : marker ? TINT_ADDED : TINT_NONE;
     pane_add(pane, (Row){.text = lines.items[position],
                          .syntax = SYNTAX_LOOP,
                          .style.tint = tint,

@@ -2,7 +2,7 @@
 local test = require "tests.lua.harness"
 local start = require "tests.terminal.tmux"
 
-local MATMUL = 'use("matmul", {M=64, N=64, K=64})'
+local MATMUL = 'target("sm_90"); use("matmul", {M=64, N=64, K=64})'
 
 local WAVEFRONT = [[
 kernel wavefront(inout A: f32[8, 8]):
@@ -57,7 +57,7 @@ test.case("a wide screen has two panes, and follows a resize", function()
   terminal:shows [==[
 [1 IR]───────────────────────────────────────────────────────── sm_90 ─ Steps  Diff  Code  Loop  Log  Help  Pics ───────
   1   kernel matmul(A: f32[64, 64], B: f32[64, 64],                   │  1   use("matmul", {K=64, M=64, N=64, type="f32…
-          out C: f32[64, 64]):                                        │  2   ├─split("i", 16)  [sixteen]
+          out C: f32[64, 64]):                                        │  2   ├─split("i", 16)                  [sixteen]
   2     for i0 in 2:                                                  │  3   └─split("i", 32)
   3       for i1 in 32:                                               │  4 *   split("j", 8)
   4 ~       for j0 in 8:                                              │
@@ -85,7 +85,7 @@ test.case("the change is scrolled into view, and keys and the wheel scroll", fun
   local terminal = start {"-e", LONG}
   terminal:enter('split("i40", 2)')
   terminal:wait("82 ~   for i40_0 in 4:", "83 +", "84 ~", "not kernel long(")
-  terminal:press("PPage", "PPage", "PPage", "PPage", "PPage")
+  terminal:press("-N", 6, "PPage")
   terminal:wait("kernel long(")
   terminal:mouse("down", 10, 5)
   terminal:wait("for i1 in 8", "not for i0 in 8")
@@ -158,7 +158,7 @@ test.case("the tree shows which size won, jumps, and diffs any two steps", funct
   local terminal = start {"-e", MATMUL}
   terminal:enter('for _, n in ipairs{4, 8, 16} do jump(1); split("j", n); time{on="cpu"} end')
   terminal:press("F2")
-  terminal:wait('2   ├─split("j", 4)', '4 * └─split("j", 16)', " ms cpu, fastest", "not Ctrl-C")
+  terminal:wait('2   ├─split("j", 4)', '4 * └─split("j", 16)', "  fastest  ", " ms cpu\n", "not Ctrl-C")
   terminal:browse()
   terminal:enter("kk")
   terminal:wait('2 * ├─split("j", 4)', " step 2 ")

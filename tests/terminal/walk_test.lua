@@ -3,7 +3,7 @@ local test = require "tests.lua.harness"
 local start = require "tests.terminal.tmux"
 
 local SCRIPT = [[
-use("matmul", {M=64, N=64, K=64})
+target("sm_90"); use("matmul", {M=64, N=64, K=64})
 note("The naive nest.")
 local function block(loop)
   split(loop, 8)
@@ -119,9 +119,17 @@ test.case("after a lost terminal, --resume brings the tree back, and leaves anot
     return not test.shell(("cat /proc/%d/stat 2>&1"):format(tonumber(test.read(lost.folder .. "/pid")))):find("%) [^Z]")
   end)
   local terminal = start {"--resume", state = lost.state, columns = 140}
-  terminal:wait("resumed 3 steps", '├─split("i", 16)  [first]', '└─split("i", 32)', " step 1 ")
+  terminal:wait("resumed 3 steps", '├─split("i", 16)', "[first]", '└─split("i", 32)', " step 1 ")
   terminal:quit()
   other:quit()
+end)
+
+test.case("a built-in script opens by its name, in any folder", function()
+  local terminal = start {"sgemm"}
+  terminal:wait(" step 1 ", "sgemm.lua:", "kernel matmul(", "Ctrl-D quit")
+  terminal:press("Right")
+  terminal:wait(" step 2 ", "Ctrl-D quit")
+  terminal:quit()
 end)
 
 test.case("the final SGEMM, folded, fits on one screen", function()

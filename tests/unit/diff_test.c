@@ -52,7 +52,7 @@ enum { LONGEST = 14 };
 
 static TextLines random_lines(Arena *arena, uint64_t *seed) {
     static const char *const words[] = {"a", "b", "c", "d"};
-    TextLines lines = {0};
+    TextLines lines = {NEW_ARRAY(arena, const char *, LONGEST), 0, LONGEST};
     *seed = *seed * 6364136223846793005U + 1442695040888963407U;
     uint64_t bits = *seed >> 16;
     for (uint64_t count = (*seed >> 56) % (LONGEST + 1); count > 0; count--, bits >>= 2)
@@ -83,8 +83,7 @@ static void lists_every_line_and_keeps_as_many_as_can_be(void **state) {
             Change change = changes.items[i];
             assert_int_equal(change.before, change.kind == CHANGE_ADDED ? -1 : next_before++);
             assert_int_equal(change.after, change.kind == CHANGE_REMOVED ? -1 : next_after++);
-            kept += change.kind == CHANGE_NONE && before.items && after.items &&
-                    before.items[change.before] == after.items[change.after];
+            kept += change.kind == CHANGE_NONE && before.items[change.before] == after.items[change.after];
         }
         assert_int_equal(next_before, before.count);
         assert_int_equal(next_after, after.count);
@@ -94,9 +93,10 @@ static void lists_every_line_and_keeps_as_many_as_can_be(void **state) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {
-        cmocka_unit_test(marks_added_removed_and_edited_lines), cmocka_unit_test(indentation_is_no_change),
-        cmocka_unit_test(a_split_loop_is_an_edit_of_that_loop), cmocka_unit_test(finds_the_words_that_changed),
-        cmocka_unit_test(lists_every_line_and_keeps_as_many_as_can_be)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(marks_added_removed_and_edited_lines),
+                                       cmocka_unit_test(indentation_is_no_change),
+                                       cmocka_unit_test(a_split_loop_is_an_edit_of_that_loop),
+                                       cmocka_unit_test(finds_the_words_that_changed),
+                                       cmocka_unit_test(lists_every_line_and_keeps_as_many_as_can_be)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
