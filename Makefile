@@ -5,6 +5,7 @@
 # make bench        print the figures of docs/performance.md beside their targets
 # make fuzz         try random schedules on random kernels, until 200,000 steps have been accepted
 # make lint         check the format, and run clang-tidy and luacheck
+# make bench-explorer  measure the terminal UI
 # make docs         write docs/commands.md from the command table
 # make screenshots  make screenshots/*.png from the running program
 
@@ -20,9 +21,9 @@ PROGRAM_SOURCES = $(wildcard lua/*.c repl/*.c)
 SOFTGPU_SOURCES = $(wildcard tests/softgpu/*.c)
 UNIT_SOURCES = $(wildcard tests/unit/*_test.c)
 UNIT_SUPPORT = $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
-EMBEDDED_FILES := $(sort $(shell find lua/library scripts -type f ! -name '.*' ! -name '*~' 2>/dev/null))
+EMBEDDED_FILES := $(sort $(shell find lua/library scripts -type f ! -name '*.c' ! -name '.*' ! -name '*~' 2>/dev/null))
 EMBEDDED_FOLDERS := $(shell find lua/library scripts -type d 2>/dev/null)
-C_FILES = $(shell find core lua repl tests -name '*.[ch]')
+C_FILES = $(shell find core lua repl scripts tests -name '*.[ch]')
 
 PACKAGES = gcc libc6-dev pkg-config libisl-dev libgmp-dev liblua5.4-dev libreadline-dev libncurses-dev \
 	libcmocka-dev tmux $(if $(and $(CI),$(filter test,$(MAKECMDGOALS))),chromium) \
@@ -37,7 +38,7 @@ PARALLEL = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j $(shell npro
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
-.PHONY: all bench softgpu portable gpu-report fuzz setup run test lint docs screenshots clean
+.PHONY: all bench softgpu portable gpu-report fuzz setup run test lint bench-explorer docs screenshots clean
 # A built-in rule would try to link the folder lua/library from lua/library.c.
 .SUFFIXES:
 .SECONDARY:
@@ -127,6 +128,13 @@ lint: | $(EARLIER_GOALS)
 	@clang-format --dry-run -Werror $(C_FILES)
 	@luacheck -q .
 	@$(MAKE) $(PARALLEL) -s -k $(patsubst %.c,$(BUILD)/tidy/%.done,$(filter %.c,$(C_FILES)))
+
+$(BUILD)/bench/explorer: $(call objects,scripts/bench/explorer.c) $(BUILD)/libloopwright.a
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CORE_LIBRARIES) -o $@
+
+bench-explorer: $(BUILD)/bench/explorer $(BUILD)/loopwright
+	@$^
 
 docs: $(BUILD)/loopwright
 	$(BUILD)/loopwright run -e 'io.write(require("loopwright.manual").reference())' >docs/commands.md
