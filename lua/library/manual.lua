@@ -37,6 +37,16 @@ local function sentence(text)
   return (text:gsub("^%l", string.upper):gsub("[^.]$", "%0."))
 end
 
+-- The summary, the description, and any options that the signature has no room for.
+local function prose_of(command)
+  local others = {}
+  for _, option in ipairs(command.options) do
+    if not command.signature:find("%f[%w_]" .. option .. "=") then others[#others + 1] = "`" .. option .. "`" end
+  end
+  local ending = #others > 0 and " Further options: " .. table.concat(others, ", ") .. "." or ""
+  return sentence(command.summary) .. " " .. command.description .. ending
+end
+
 local function example_of(command)
   return (command.example:gsub("\n+$", ""))
 end
@@ -58,7 +68,7 @@ end
 ---@return string text all that is known of it
 function manual.page(name)
   local command = loopwright.find_command(name)
-  local parts = {command.signature, wrapped(sentence(command.summary) .. " " .. command.description, 76)}
+  local parts = {command.signature, wrapped(prose_of(command), 76)}
   parts[#parts + 1] = "Example:\n  " .. example_of(command):gsub("\n", "\n  ")
   return table.concat(parts, "\n")
 end
@@ -88,7 +98,7 @@ function manual.reference()
     end
     blocks[#blocks + 1] = ("## %s\n\n%s"):format(topic[2], table.concat(rows, "\n"))
     for _, command in ipairs(commands) do
-      local prose = markdown(sentence(command.summary) .. " " .. command.description)
+      local prose = markdown(prose_of(command))
       blocks[#blocks + 1] = ("### %s\n\n`%s`\n\n%s"):format(command.name, command.signature, wrapped(prose, 110))
       blocks[#blocks + 1] = ("```lua\n%s\n```"):format(example_of(command))
     end

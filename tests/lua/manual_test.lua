@@ -6,7 +6,7 @@ for _, command in ipairs(loopwright.commands()) do
   test.case("the example of " .. command.name, function()
     test.contains(command.example, command.name)
     test.equal(command.signature:match("^[%w_]+"), command.name)
-    for _, option in ipairs(command.options) do test.contains(command.signature, option .. "=") end
+    test.contains(require("loopwright.manual").page(command.name), table.unpack(command.options))
     local result = test.loopwright {
       "run", "-", input = command.example, folder = test.folder(), environment = {VISUAL = "true"},
     }
