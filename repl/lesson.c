@@ -63,7 +63,7 @@ static void add_field(Arena *arena, Segments *lines, const Datum *panel, const c
     for (int i = 0; i < paragraphs.count; i++) {
         Cells cells = marked_up(arena, paragraphs.items[i], ink);
         replace_in_code(cells, ' ', UNBREAKABLE_SPACE);
-        Segments parts = cells_wrap(arena, cells, width - 1, 0);
+        Segments parts = cells_wrap(arena, cells, width - 1, 0, false);
         for (int j = 0; j < parts.count; j++) {
             replace_in_code(parts.items[j].cells, UNBREAKABLE_SPACE, ' ');
             PUSH(arena, *lines, parts.items[j]);
