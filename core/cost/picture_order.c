@@ -234,25 +234,26 @@ bool picture_order(Context *context, const Program *program, Framing framing, Pi
     if (!film.deepest)
         return error_set(context->error, ERROR_USAGE, "the program has no loop%s%s", framing.loop ? " " : "",
                          framing.loop ? framing.loop : "");
-    Scopes entries = scope_entries(arena, film.deepest->home, NULL);
-    for (int i = 0; i < entries.count; i++)
-        if (entries.items[i]->variable)
-            PUSH(arena, film.loops, entries.items[i]);
+    film.names = scope_variables(arena, film.deepest->home, NULL);
+    film.loops =
+        (Scopes){.items = NEW_ARRAY(arena, const Scope *, film.names.count), .count = film.names.count};
+    for (int i = 0; i < film.names.count; i++)
+        film.loops.items[i] = scope_find(film.deepest->home, film.names.items[i]);
+    const Statement *nest = scope_find(film.deepest->home, film.names.items[0])->statement;
     for (int i = 0; i < program->buffers.count && film.panels.count < MOST_ARRAYS; i++) {
         const Buffer *buffer = program->buffers.items[i];
         Panel panel = {buffer, .sites = sites_of_buffer(arena, sites, buffer->name)};
         bool wanted = framing.buffer ? buffer->name == framing.buffer
                                      : panel.sites.count && !panel.sites.items[0]->declared;
-        if (!wanted || !buffer->rank || !statement_touches(film.loops.items[0]->statement, buffer->name))
+        if (!wanted || !buffer->rank || !statement_touches(nest, buffer->name))
             continue;
         PUSH(arena, film.panels, panel);
         for (int j = 0; j < panel.sites.count; j++)
             PUSH(arena, shown, panel.sites.items[j]);
     }
     if (!film.panels.count)
-        return error_set(context->error, ERROR_USAGE, "the nest at %s uses no %s",
-                         film.loops.items[0]->variable, framing.buffer ? framing.buffer : "array");
-    film.names = scope_variables(arena, film.deepest->home, NULL);
+        return error_set(context->error, ERROR_USAGE, "the nest at %s uses no %s", nest->name,
+                         framing.buffer ? framing.buffer : "array");
     film.loops.count = film.names.count =
         framing.loop ? names_find(film.names, framing.loop) + 1 : default_depth(film.loops, shown);
     list_iterations(&film, NEW(arena, Iteration), 0, &(int){1000 * MOST_FRAMES});

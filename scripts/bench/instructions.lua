@@ -38,6 +38,15 @@ if not sass.is_available() then return print(sass.HOW_TO_INSTALL) end
 sgemm({M = 4096, N = 2048, K = 1024}, 90, {least = 100})
 sgemm({M = 1000, N = 999, K = 1001}, 80)
 
+bench.heading("Tensor cores at 4096x4096x4096, compiled for sm_90")
+for _, case in ipairs {{"hgemm", "HMMA", {least = 45}}, {"tf32_matmul", "HMMA"}, {"int8_matmul", "IMMA"}} do
+  local script, opcode, goal = table.unpack(case)
+  local launch = disassemble(script)
+  bench.figure(("%s: %s in the main loop (%d registers)"):format(script, opcode, launch.registers),
+    100 * sass.count(launch.main_loop, opcode) / #launch.main_loop, "%.1f%%", goal)
+  bench.figure(script .. ": spills", launch.spill_bytes, "%d bytes", {most = 0})
+end
+
 bench.heading("Global loads and stores of 128 bits, in kernels that memory limits")
 for _, script in ipairs {"transpose", "sum", "softmax", "layer_norm"} do
   local launch = disassemble(script)

@@ -1,0 +1,85 @@
+-- Corners of the transforms that random sessions have reached.
+-- needs: softgpu
+local test = require "tests.lua.harness"
+
+-- The program is right on the CPU, and its text loads with no fault.
+local function holds()
+  test.equal(check({on = "cpu"}).exact, true)
+  local text = ir()
+  assert(dry_run(function()
+    kernel(text)
+    test.equal(ir(), text)
+    for _, finding in ipairs(findings()) do test.equal(finding.kind, "unfinished", finding.message) end
+  end))
+end
+
+test.case("pipeline finds a cache under a ragged split's guard", function()
+  use("matmul", {M = 13, N = 10, K = 11})
+  tile({"i", "j"}, {4, 4}); split("k", 4)
+  bind("i0", "block.y"); bind("j0", "block.x"); bind("i1", "thread.y"); bind("j1", "thread.x")
+  cache_read("A", {at = "k0", space = "shared"})
+  split("k0", 2)
+  pipeline("k0_1")
+  test.contains(ir(), "A_shared: f32[2, 4, 4] @ shared slotted")
+  holds()
+  test.needs_nvrtc()
+  test.equal(check({on = "gpu"}).exact, true)
+end)
+
+test.case("order applies to the source's own dimensions, though lifting the cache gives it more", function()
+  kernel "kernel copy(A: f16[2, 5], inout C: f16[2, 5]):\n  for i in 2, j in 5:\n    C[i, j] = A[i, j]"
+  split("i", {2, 2}); split("j", {4, 2})
+  bind({"i1", "j1"}, "thread.x")
+  cache_write("C", {at = "j1"})
+  cache_read("C_reg", {at = "C_0", order = {2, 1}, space = "shared"})
+  holds()
+end)
+
+test.case("a list in `by` counts one dimension with several loops", function()
+  kernel "kernel windows(X: i32[12], inout Y: i32[8]):\n  for i in 8, r in 3:\n    Y[i] += X[i + r]"
+  split("i", 4)
+  cache_read("X", {by = {{"i0", "i1"}, "r"}})
+  test.contains(ir(), "X_local: i32[8, 3]", "X_local[X_0, X_1] = X[X_0 + X_1]", "+= X_local[4 * i0 + i1, r]")
+  holds()
+end)
+
+test.case("partial results are not combined into elements that hold nothing", function()
+  use("matmul", {M = 12, N = 16, K = 8})
+  split("i", 8); split("j", 3); split("k", 4)
+  reorder("i0", "j0", "k0", "k1", "i1", "j1")
+  cache_write("C", {at = "j0"})
+  unroll("i1", {expand = true})
+  local accepted, problem = pcall(split_reduction, "k0", 2)
+  assert(accepted or problem:find("refused:"), problem)
+  holds()
+end)
+
+test.case("a read of a buffer that a nest declares is never hoisted out of it", function()
+  kernel "kernel sweep(inout C: f32[11]):\n  for i in 5, j in 9:\n    C[j + 1] = C[j + 1] - C[j + 2]"
+  cache_read("C", {at = "i", space = "global"})
+  peel("i", 5)
+  compute_at("C_global", "j")
+  test.equal(hoist_constants(), {})
+  holds()
+end)
+
+test.case("tf32 leaves the copies of a renamed cache alone", function()
+  kernel "kernel scale(A: f32[5], out C: f32[5]):\n  for i in 5:\n    C[i] = 2 * A[i]"
+  split("i", 2)
+  cache_read("A", {at = "i0"})
+  peel("i0", -1)
+  precision("A", "tf32")
+  test.contains(ir(), "2 * tf32(A_local_tail[i1_tail])")
+  test.lacks(ir(), "tf32(A[")
+end)
+
+test.case("a step may not make numbers that the language cannot read back", function()
+  kernel "kernel far(out C: f32):\n  for i in 1099511627776:\n    C = index(1024 * i)"
+  test.refuses(function() split("i", 2 ^ 31) end, "too large")
+end)
+
+test.case("a false claim on thousands of statements is refused at the first conflict", function()
+  use("stencil")
+  unroll("i", {expand = true, factor = 512})
+  test.refuses(function() vectorize("t") end, "one iteration depends on another")
+end)
