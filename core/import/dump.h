@@ -1,0 +1,39 @@
+// A file of MLIR as a series of stages. The stages are found without parsing them, so that a long log opens
+// at once, and damage in one stage spares the others.
+#pragma once
+
+#include "core/base/error.h"
+#include "core/base/text.h"
+
+enum { MAX_DUMP_BYTES = 1 << 30 };
+
+// Lines of MLIR with no prose among them.
+typedef struct Piece {
+    const char *start, *end;
+} Piece;
+
+typedef struct Stage {
+    const char *title;    // the pass, the words before the module, or the first function's name
+    const char *function; // the first function's name, or ""
+    int line;             // of the file, where its first piece starts
+    LIST(Piece) pieces;   // at least one
+    int base;             // the earlier stage that it is a change of, from 0; or -1
+    bool is_unchanged;    // from its base, but for names and spacing
+    bool is_unbalanced;   // its brackets do not pair up
+} Stage;
+
+typedef struct Dump {
+    const char *origin; // what messages call the file
+    const char *text;
+    LIST(Stage) stages;
+} Dump;
+
+// Finds the stages in a file's bytes. A stage starts at an "IR Dump" header, at a `// -----` line, and at a
+// module that follows another. Other text round them is passed over. Fails if there is no MLIR at all.
+const Dump *dump_read(Arena *arena, const char *origin, const char *bytes, size_t length, Error *error);
+
+// Sets an error that gives the line and column of a place in a stage, and shows it. Returns false.
+bool stage_error(const Dump *dump, const Stage *stage, const char *place, Error *error, const char *message);
+
+// The line of the file on which a place in a stage lies.
+int stage_line(const Stage *stage, const char *place);
