@@ -3,9 +3,9 @@
 
 #include "lua/library.h"
 
-static const Command *const command_tables[] = {load_commands,   look_commands,        dependence_commands,
-                                                run_commands,    instruction_commands, cost_commands,
-                                                history_commands};
+static const Command *const command_tables[] = {load_commands,    look_commands,        dependence_commands,
+                                                run_commands,     instruction_commands, cost_commands,
+                                                history_commands, dump_commands};
 
 static const char *const topic_names[] = {"load", "transform", "look", "run", "history", "session", NULL};
 

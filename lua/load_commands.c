@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "core/history/storage.h"
+#include "lua/dump.h"
 #include "lua/library.h"
 
 // The fields of `sizes`, with those of `changes` in their place or after them.
@@ -113,14 +114,16 @@ static int run_kernel(Invocation *call) {
     return sizes && load_text(call, "kernel", text, (Source){text, "kernel", sizes}) ? 0 : COMMAND_FAILED;
 }
 
-static const char *read_kernel_file(Invocation *call, const char *path) {
-    Text text = {.arena = call->arena};
-    if (!storage_read(&text, path, call->error))
-        return NULL;
+static const char *kernel_file_text(Invocation *call, const char *path, Text text) {
     if (strlen(text_string(&text)) == text.length)
         return text_string(&text);
     command_fail(call, "%s has zero bytes in it, so it is not text in UTF-8", path);
     return NULL;
+}
+
+static const char *read_kernel_file(Invocation *call, const char *path) {
+    Text text = {.arena = call->arena};
+    return storage_read(&text, path, call->error) ? kernel_file_text(call, path, text) : NULL;
 }
 
 static int run_open(Invocation *call) {
@@ -130,7 +133,16 @@ static int run_open(Invocation *call) {
     const char *suffix = strrchr(path, '.');
     if (suffix && strcmp(suffix, ".lua") == 0)
         return command_fail(call, "%s is a session, not a kernel: replay(path) runs it", path);
-    Source source = {read_kernel_file(call, path), path, datum_field(call->options, "sizes")};
+    Text text = {.arena = call->arena};
+    if (!storage_read(&text, path, call->error))
+        return COMMAND_FAILED;
+    if (!file_is_kernel(path, text_string(&text)))
+        return open_mlir(call, path, text);
+    for (int i = 0; i < call->options->fields.count; i++)
+        if (strcmp(call->options->fields.items[i].key, "sizes") != 0)
+            return command_fail(call, "`%s` is an option for MLIR, and %s is a kernel",
+                                call->options->fields.items[i].key, path);
+    Source source = {kernel_file_text(call, path, text), path, datum_field(call->options, "sizes")};
     return source.text && load_text(call, "open", path, source) ? 0 : COMMAND_FAILED;
 }
 
@@ -183,6 +195,17 @@ static int run_resize(Invocation *call) {
         lua_getfield(call->lua, -1, "use");
         push_datum(call->lua, datum_item(first.arguments, 0));
         push_datum(call->lua, merged(call->arena, datum_item(first.arguments, 1), changes));
+        lua_call(call->lua, 2, 0);
+    } else if (strcmp(first.command, "open") == 0 &&
+               datum_field(datum_item(first.arguments, 1), "func")->kind) {
+        // The steps of an MLIR file's script are among those to be repeated.
+        Datum *options = merged(call->arena, datum_item(first.arguments, 1), NULL);
+        datum_set(call->arena, options, "sizes", merged(call->arena, datum_field(options, "sizes"), changes));
+        datum_set(call->arena, options, "script", datum_boolean(call->arena, false));
+        library_push_globals(call->lua);
+        lua_getfield(call->lua, -1, "open");
+        push_datum(call->lua, datum_item(first.arguments, 0));
+        push_datum(call->lua, options);
         lua_call(call->lua, 2, 0);
     } else {
         Source source = load->source;
@@ -302,16 +325,21 @@ const Command load_commands[] = {
      .is_step = true,
      .run = run_kernel},
     {.name = "open",
-     .signature = "open(path, {sizes=})",
+     .signature = "open(path, {sizes=, func=, stage=, grid=, fma=, script=})",
      .summary = "Load a kernel from a file",
-     .description = "Reads a .loop file. A saved session carries the file's text, and so replays without it.",
+     .description = "Reads a .loop file, a file of MLIR, or a dump of MLIR passes. A saved session carries "
+                    "the kernel's text, and so replays without the file. The other options are for MLIR. "
+                    "`sizes` gives integer arguments and dynamic shapes, as in `{arg0=20, arg5={20, 30}}`; "
+                    "`func` names the function; `stage` counts from 1, and is by default the first that "
+                    "imports; `grid` gives the numbers of workgroups, as in `{4, 2, 1}`; `fma=true` fuses "
+                    "products with additions; and `script=false` leaves a transform script unapplied.",
      .example =
          "local file = assert(io.open(\"copy.loop\", \"w\"))\n"
          "file:write(\"kernel copy(X: f32[N], out Y: f32[N]):\\n  for i in N:\\n    Y[i] = X[i]\\n\")\n"
          "file:close()\nopen(\"copy.loop\", {sizes={N=64}})",
      .topic = TOPIC_LOAD,
      .argument_count = 1,
-     .options = {"sizes"},
+     .options = {"sizes", "func", "stage", "grid", "fma", "script"},
      .is_step = true,
      .run = run_open},
     {.name = "resize",

@@ -8,6 +8,7 @@
 
 #include "core/emit/c.h"
 #include "core/emit/cuda.h"
+#include "core/emit/mlir.h"
 #include "core/history/storage.h"
 #include "core/ir/print.h"
 #include "core/run/fields.h"
@@ -212,6 +213,10 @@ static const char *as_c(Invocation *call, const Job *job) {
     return emit_c(call->arena, job->program, (COptions){.sequential = job_is_sequential(job)});
 }
 
+static const char *as_mlir(Invocation *call, const Job *job) {
+    return emit_mlir(call->arena, job->program);
+}
+
 static const char *as_loop(Invocation *call, const Job *job) {
     return program_text(call->arena, job->program);
 }
@@ -219,7 +224,7 @@ static const char *as_loop(Invocation *call, const Job *job) {
 static const struct {
     const char *name;
     const char *(*print)(Invocation *call, const Job *job);
-} formats[] = {{"cuda", as_cuda}, {"ptx", as_ptx}, {"c", as_c}, {"loop", as_loop}};
+} formats[] = {{"cuda", as_cuda}, {"ptx", as_ptx}, {"c", as_c}, {"mlir", as_mlir}, {"loop", as_loop}};
 
 static int run_emit(Invocation *call) {
     bool has_path = call->count >= 2 && !lua_isnil(call->lua, 2);
@@ -246,10 +251,10 @@ static int run_emit(Invocation *call) {
 const Command run_commands[] = {
     {.name = "emit",
      .signature = "emit(format, path)",
-     .summary = "The current program as CUDA, PTX, C or kernel text",
-     .description =
-         "The format is \"cuda\", \"ptx\", \"c\" or \"loop\". Returns the text, and also writes it to the "
-         "path if one is given. CUDA and PTX need a program with GPU loops, and PTX needs NVRTC.",
+     .summary = "The current program as CUDA, PTX, C, MLIR or kernel text",
+     .description = "The format is \"cuda\", \"ptx\", \"c\", \"mlir\" or \"loop\". Returns the text, and "
+                    "also writes it to the "
+                    "path if one is given. CUDA and PTX need a program with GPU loops, and PTX needs NVRTC.",
      .example = "use(\"matmul\")\nprint(emit(\"c\"))",
      .topic = TOPIC_LOOK,
      .argument_count = 2,

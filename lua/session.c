@@ -5,6 +5,7 @@
 
 #include "core/base/interrupt.h"
 #include "core/history/storage.h"
+#include "lua/dump.h"
 #include "lua/library.h"
 #include "lua/walk.h"
 
@@ -51,6 +52,7 @@ void session_destroy(Session *session) {
         return;
     if (session->lua)
         lua_close(session->lua);
+    open_dump_destroy(session->dump);
     runner_destroy(session->runner);
     journal_close(session->journal);
     history_release(&session->history);

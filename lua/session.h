@@ -33,6 +33,7 @@ typedef struct Host {
 
 typedef struct Command Command;
 typedef struct Walk Walk;
+typedef struct OpenDump OpenDump;
 
 typedef struct Session {
     Arena arena;
@@ -43,6 +44,7 @@ typedef struct Session {
     LIST(const Command *) commands;
     Journal *journal;       // or NULL; the session closes it
     Walk *walk;             // the script being walked, or NULL
+    OpenDump *dump;         // the MLIR file last opened, or NULL
     const Datum *overrides; // sizes by name, which replace those of every load
     Names used_overrides;
     int open_transactions; // commands under way whose steps may yet be rolled back
