@@ -141,7 +141,8 @@ static bool is_test(const Value *value) {
 static const char *write_test(MlirWriter *writer, const Value *value, Type type) {
     static const char *const predicates[2][6] = {{"slt", "sle", "sgt", "sge", "eq", "ne"},
                                                  {"olt", "ole", "ogt", "oge", "oeq", "une"}};
-    if (!is_test(value))
+    const char *mark = is_test(value) ? "" : " {loopwright.implied}";
+    if (*mark)
         value =
             value_operation(writer->arena, OPERATOR_UNEQUAL, value, value_integer(writer->arena, 0), NULL);
     bool joins = value->operation == OPERATOR_AND, is_float = type_is_float(type);
@@ -149,8 +150,8 @@ static const char *write_test(MlirWriter *writer, const Value *value, Type type)
     const char *b = (joins ? write_test : write_value)(writer, value->operands[1], type);
     if (joins)
         return mlir_define(writer, "arith.andi %s, %s : i1", a, b);
-    return mlir_define(writer, "arith.cmp%c %s, %s, %s : %s", is_float ? 'f' : 'i',
-                       predicates[is_float][value->operation - OPERATOR_LESS], a, b, type_name(type));
+    return mlir_define(writer, "arith.cmp%c %s, %s, %s%s : %s", is_float ? 'f' : 'i',
+                       predicates[is_float][value->operation - OPERATOR_LESS], a, b, mark, type_name(type));
 }
 
 static const char *write_operation(MlirWriter *writer, const Value *value, Type type) {

@@ -86,11 +86,9 @@ StageRows stage_diff(Arena *arena, const Dump *dump, int position) {
         if (change.kind == CHANGE_REMOVED)
             continue;
         const char *text = indented(arena, &pairing.after.items[change.after]);
-        const bool *changed =
-            change.kind == CHANGE_EDITED
-                ? diff_words(arena, text, renamed(&pairing, &pairing.before.items[change.before]))
-                : NULL;
-        PUSH(arena, rows, (StageRow){change.kind ? CHANGE_ADDED : CHANGE_NONE, text, changed, is_near});
+        const char *other =
+            change.kind == CHANGE_EDITED ? renamed(&pairing, &pairing.before.items[change.before]) : NULL;
+        PUSH(arena, rows, (StageRow){change.kind ? CHANGE_ADDED : CHANGE_NONE, text, other, is_near});
     }
     return rows;
 }

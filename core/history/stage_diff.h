@@ -5,9 +5,9 @@
 #include "core/import/dump.h"
 
 typedef struct StageRow {
-    ChangeKind kind;     // never CHANGE_EDITED: such a line is removed, and then added
-    const char *text;    // indented afresh
-    const bool *changed; // of an edited line as added: which of its bytes are new; otherwise NULL
+    ChangeKind kind;   // never CHANGE_EDITED: such a line is removed, and then added
+    const char *text;  // indented afresh
+    const char *other; // of an edited line as added: what it was, with values named as they are now; or NULL
     bool is_near_change;
 } StageRow;
 typedef LIST(StageRow) StageRows;

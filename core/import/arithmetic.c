@@ -327,9 +327,11 @@ static void lower_comparison(Importer *importer, Op *op, int is_float) {
     for (int i = 0; i < LENGTH(endings); i++)
         test =
             strcmp(predicate + strlen(predicate) - 2, endings[i]) == 0 ? (Operator)(OPERATOR_LESS + i) : test;
-    define_result(importer, op,
-                  is_float ? compare_floats(importer, predicate, test, a, b)
-                           : compare_integers(importer, test, *predicate == 'u', a, b));
+    Item result = is_float ? compare_floats(importer, predicate, test, a, b)
+                           : compare_integers(importer, test, *predicate == 'u', a, b);
+    if (op_attribute(op, "loopwright.implied")->kind)
+        PUSH(importer->arena, importer->implied_tests, result.value);
+    define_result(importer, op, result);
 }
 
 // select(a < b, a, b) and its kin, which is how a lowered affine.min reads.

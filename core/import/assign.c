@@ -5,9 +5,9 @@
 #include "core/import/importer.h"
 #include "core/ir/walk.h"
 
-static bool was_written(const Importer *importer, const Value *cast) {
-    for (int i = 0; i < importer->written_casts.count; i++)
-        if (importer->written_casts.items[i] == cast)
+static bool is_among(Values values, const Value *value) {
+    for (int i = 0; i < values.count; i++)
+        if (values.items[i] == value)
             return true;
     return false;
 }
@@ -36,15 +36,21 @@ static const Value *dropped(Importer *importer, const Value *value, Type type, b
     Value *copy = CLONE(importer->arena, Value, value);
     if (value->kind == VALUE_CAST || value->kind == VALUE_TF32) {
         const Value *operand = value->operands[0];
-        if (drops && value->kind == VALUE_CAST && !was_written(importer, value) &&
+        if (drops && value->kind == VALUE_CAST && !is_among(importer->written_casts, value) &&
             ((value->type == type && value_type(&importer->program, operand, type) == type) ||
              is_test_in(importer, value, type)))
             return dropped(importer, operand, type, true);
         copy->operands[0] = without_implied_casts(importer, operand, value->type);
         return copy;
     }
-    for (int i = 0; i < value->operand_count; i++)
-        copy->operands[i] = dropped(importer, value->operands[i], type, drops);
+    for (int i = 0; i < value->operand_count; i++) {
+        const Value *operand = copy->operands[i] = dropped(importer, value->operands[i], type, drops);
+        bool is_tested = value->kind == VALUE_OPERATION &&
+                         (value->operation == OPERATOR_AND || (value->operation == OPERATOR_SELECT && !i));
+        if (is_tested && is_test(operand) && operand->operation == OPERATOR_UNEQUAL &&
+            value_is_zero(operand->operands[1]) && is_among(importer->implied_tests, value->operands[i]))
+            copy->operands[i] = operand->operands[0];
+    }
     return copy;
 }
 
@@ -102,7 +108,7 @@ void assign(Importer *importer, Access target, Item scalar) {
     if (is_same_load(value, element) && !importer->is_export)
         return;
     // Storing converts. Truncation to an integer is too much to leave unsaid.
-    if (value->kind == VALUE_CAST && value->type == type && !was_written(importer, value) &&
+    if (value->kind == VALUE_CAST && value->type == type && !is_among(importer->written_casts, value) &&
         (importer->is_export || type_is_float(type) ||
          !type_is_float(value_type(&importer->program, value->operands[0], type))))
         value = value->operands[0];

@@ -216,6 +216,7 @@ static void lower_if(Importer *importer, Op *op, int is_affine) {
         add_statement(importer, statement_if(arena, conditions, blocks[0], blocks[1]));
     } else if (blocks[0].count || blocks[1].count) {
         test = snapshot(importer, "test", test);
+
         for (int side = 0; side < 2; side++)
             block_append(arena, &importer->frame->block,
                          predicated(importer, blocks[side], test, side, local));

@@ -22,6 +22,8 @@ typedef struct Scanner {
     Arena *arena;
     Dump *dump;
     Stage stage;
+    Pieces aliases; // of the section so far
+    bool is_in_alias;
     Piece caption;     // the last prose seen
     int line, depth;   // of brackets
     bool follows_mlir; // no prose has come since the last piece
@@ -104,6 +106,8 @@ static void end_stage(Scanner *scanner) {
         PUSH(scanner->arena, scanner->dump->stages, stage);
     *scanner = (Scanner){.arena = scanner->arena,
                          .dump = scanner->dump,
+                         .stage.aliases = {scanner->aliases.items, scanner->aliases.count, 0},
+                         .aliases = scanner->aliases,
                          .caption = scanner->caption,
                          .line = scanner->line,
                          .takes_operations = scanner->takes_operations};
@@ -140,6 +144,8 @@ static void take_line(Scanner *scanner, Piece line) {
         stage->pieces.items[stage->pieces.count - 1].end = end;
     else
         PUSH(scanner->arena, stage->pieces, (Piece){line.start, end});
+    if (scanner->is_in_alias)
+        scanner->aliases.items[scanner->aliases.count - 1].end = end;
     const char *symbol = stage->function ? NULL : find(line, "@");
     if (symbol && find((Piece){line.start, symbol}, "func"))
         stage->function = arena_substring(scanner->arena, symbol + 1,
@@ -170,11 +176,14 @@ static void scan_line(Scanner *scanner, Piece line) {
     }
     if (scanner->has_module && (kind == LINE_MODULE || (kind == LINE_ALIAS && !find(line, "loc("))))
         end_stage(scanner);
-    if (!scanner->stage.pieces.count && !scanner->stage.title && scanner->caption.start)
+    if (!scanner->has_symbols && !scanner->stage.title && scanner->caption.start)
         scanner->stage.title = title_of(scanner->arena, scanner->caption);
     scanner->caption = (Piece){0};
     scanner->has_module |= kind == LINE_MODULE;
     scanner->has_symbols |= kind != LINE_ALIAS;
+    scanner->is_in_alias = kind == LINE_ALIAS;
+    if (scanner->is_in_alias)
+        PUSH(scanner->arena, scanner->aliases, line);
     take_line(scanner, line);
 }
 
@@ -262,8 +271,11 @@ const Dump *dump_read(Arena *arena, const char *origin, const char *bytes, size_
 
 int stage_line(const Stage *stage, const char *place) {
     int line = stage->line;
-    for (const char *at = stage->pieces.items[0].start; at < place; at++)
+    const char *start = stage->pieces.items[0].start;
+    for (const char *at = start; at < place; at++)
         line += *at == '\n';
+    for (const char *at = place; at < start; at++)
+        line -= *at == '\n';
     return line;
 }
 

@@ -12,11 +12,14 @@ typedef struct Piece {
     const char *start, *end;
 } Piece;
 
+typedef LIST(Piece) Pieces;
+
 typedef struct Stage {
     const char *title;    // the pass, the words before the module, or the first function's name
     const char *function; // the first function's name, or ""
     int line;             // of the file, where its first piece starts
-    LIST(Piece) pieces;   // at least one
+    Pieces pieces;        // at least one
+    Pieces aliases;       // that were defined before it, with no separator between
     int base;             // the earlier stage that it is a change of, from 0; or -1
     bool is_unchanged;    // from its base, but for names and spacing
     bool is_unbalanced;   // its brackets do not pair up

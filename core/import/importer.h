@@ -66,6 +66,8 @@ typedef struct Use {
     const Cut *replaced; // writes within this cut do not matter; or NULL
 } Use;
 
+typedef LIST(const Value *) Values;
+
 // A symbol at the top of a module.
 typedef struct Symbol {
     const char *name;
@@ -88,13 +90,14 @@ struct Importer {
     LIST(Use) uses;
     LIST(int) barriers;
     bool starts_again;
-    Text missing_sizes;                // as they would be written in `sizes`
-    bool is_export;                    // loopwright wrote the function
-    LIST(const Value *) written_casts; // in such a function: casts that its kernel spelled out
-    Point iteration;                   // of the innermost linalg operation
-    Items reductions;                  // of the innermost scf.parallel, that no scf.reduce has taken yet
-    const Index *ids[6], *counts[6];   // blocks along x, y, z, then threads; NULL where there are none
-    const Index *workgroup[3];         // the variables of the loops put round a function that reads those ids
+    Text missing_sizes;              // as they would be written in `sizes`
+    bool is_export;                  // loopwright wrote the function
+    Values written_casts;            // in such a function: casts that its kernel spelled out
+    Values implied_tests;            // and comparisons with 0 that it did not
+    Point iteration;                 // of the innermost linalg operation
+    Items reductions;                // of the innermost scf.parallel, that no scf.reduce has taken yet
+    const Index *ids[6], *counts[6]; // blocks along x, y, z, then threads; NULL where there are none
+    const Index *workgroup[3];       // the variables of the loops put round a function that reads those ids
 };
 
 // importer.c: operations, values, blocks and names.

@@ -326,6 +326,48 @@ const Lowering *find_named_linalg(Arena *arena, const char *name) {
     return NULL;
 }
 
+// One of softmax's passes, whose `kind` is "max", "add" or "div": over the input, and what earlier passes
+// found.
+static Items softmax_pass(Importer *importer, const Structured *nest, Items elements) {
+    Item term = elements.items[0];
+    if (nest->inputs > 1)
+        term = item_operation(importer->arena, OPERATOR_EXP,
+                              combine(importer, "sub", term, elements.items[1]), term);
+    Item other = elements.items[nest->inputs > 2 ? 2 : nest->inputs];
+    return items_of(importer, nest->inputs > 2 ? combine(importer, nest->kind, term, other)
+                                               : combine(importer, nest->kind, other, term));
+}
+
+static void lower_softmax(Importer *importer, Op *op, int variant) {
+    (void)variant;
+    static const char *const kinds[] = {"max", "add", "div"}, *const suffixes[] = {"_max", "_sum", ""};
+    Arena *arena = importer->arena;
+    Items operands = read_operands(importer, op).operands, known = {0};
+    int64_t axis =
+        read_integer(importer, node_at(node_after(op->items, "dimension")->children, 0), "a dimension");
+    if (operands.count != 2 || axis >= operands.items[0].shape.rank || !type_is_float(operands.items[0].type))
+        fail(importer, "expected one input of floats that has this dimension");
+    Item row = {.form = FORM_TENSOR, .type = operands.items[0].type};
+    for (int i = 0; i < operands.items[0].shape.rank; i++)
+        if (i != axis)
+            row.shape.at[row.shape.rank++] = operands.items[0].shape.at[i];
+    PUSH(arena, known, operands.items[0]);
+    for (int pass = 0; pass < LENGTH(kinds); pass++) {
+        Structured nest = {{known.items, known.count, 0}, .inputs = 1,          .suffix = suffixes[pass],
+                           .reads_outputs = pass < 2,     .body = softmax_pass, .kind = kinds[pass]};
+        PUSH(arena, nest.operands,
+             pass < 2 ? reduction_start(importer, kinds[pass], row) : operands.items[1]);
+        map_reduction(importer, &nest, (Integers){&axis, 1, 0});
+        nest.inputs = known.count;
+        if (pass < 2) {
+            PUSH(arena, known, lower_structured(importer, &nest).items[0]);
+        } else {
+            nest.maps.items[nest.inputs] = nest.maps.items[0];
+            finish(importer, op, &nest);
+        }
+    }
+}
+
 static void lower_index(Importer *importer, Op *op, int variant) {
     (void)variant;
     int64_t loop = read_integer(importer, node_at(op->items, 0), "a loop's number");
@@ -343,6 +385,7 @@ const Lowering linalg_lowerings[] = {
     {"linalg.transpose", lower_rearrangement, false},
     {"linalg.broadcast", lower_rearrangement, true},
     {"linalg.contract", lower_named, -1},
+    {"linalg.softmax", lower_softmax, 0},
     {"linalg.copy linalg.add linalg.sub linalg.mul linalg.div linalg.div_unsigned linalg.max linalg.min "
      "linalg.exp "
      "linalg.log linalg.abs linalg.floor linalg.negf linalg.sqrt linalg.rsqrt linalg.tanh linalg.square "

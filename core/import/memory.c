@@ -221,7 +221,7 @@ static void lower_generate(Importer *importer, Op *op, int pads) {
 
 const Lowering memory_lowerings[] = {
     {"memref.alloc memref.alloca", lower_allocation, 0},
-    {"tensor.empty linalg.init_tensor bufferization.alloc_tensor", lower_empty, 0},
+    {"tensor.empty linalg.init_tensor bufferization.alloc_tensor llvm.mlir.undef ub.poison", lower_empty, 0},
     {"memref.dealloc memref.assume_alignment memref.prefetch affine.prefetch gpu.host_register "
      "bufferization.dealloc_tensor util.optimization_barrier util.do_not_optimize "
      "flow.dispatch.workload.ordinal "

@@ -169,7 +169,7 @@ static bool ends_operation(Syntax *syntax, const Op *op) {
     if (next->kind == LEXEME_END || next->kind == LEXEME_CLOSE)
         return true;
     if (next->kind == LEXEME_VALUE)
-        return (op->items.count || next->starts_line) && starts_results(next);
+        return (op->items.count || !op->name || !strstr(op->name, ".for")) && starts_results(next);
     if (last->kind == LEXEME_PUNCTUATION || lexeme_is(last, "to") || lexeme_is(last, "into") ||
         lexeme_is(last, "from"))
         return false;
@@ -243,6 +243,10 @@ static Ops read_operations(Syntax *syntax) {
 Ops stage_parse(Reader *reader) {
     Syntax syntax = {.reader = reader, .arena = reader->arena};
     Ops all = {0};
+    for (int i = 0; i < reader->stage->aliases.count; i++) {
+        syntax.next = lex_piece(reader, reader->stage->aliases.items[i]).items;
+        read_operations(&syntax);
+    }
     for (int i = 0; i < reader->stage->pieces.count; i++) {
         syntax.next = lex_piece(reader, reader->stage->pieces.items[i]).items;
         Ops ops = read_operations(&syntax);

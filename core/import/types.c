@@ -165,7 +165,7 @@ static double float_of_bits(Type type, uint64_t bits) {
 
 // A whole number is written without a point.
 static Literal literal_of_real(double real) {
-    if (real == floor(real) && fabs(real) < 1e9 && !(real == 0 && signbit(real)))
+    if (real == floor(real) && fabs(real) < 1e12 && !(real == 0 && signbit(real)))
         return (Literal){.is_integer = true, .integer = (int64_t)real};
     return (Literal){.real = real};
 }
