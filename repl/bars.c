@@ -13,12 +13,14 @@ static void add(Arena *arena, Cells *cells, const char *text, Ink ink, Tint tint
 
 // The view that keys act on is in brackets.
 static Cells tab(Arena *arena, const Explorer *explorer, ViewId view, bool is_numbered) {
+    if (!explorer_offers(explorer, view))
+        return (Cells){0};
     static const char *const languages[] = {[CODE_CUDA] = "CUDA", [CODE_PTX] = "PTX", [CODE_C] = "C"};
     bool is_shown = screen_shows(explorer, view), is_active = view == explorer->active;
     const char *name = view == VIEW_CODE && is_shown ? languages[explorer->code.shown] : views[view]->name;
-    const char *text =
-        arena_format(arena, "%c%s%s%c", is_active ? '[' : ' ',
-                     is_numbered ? arena_format(arena, "%d ", view + 1) : "", name, is_active ? ']' : ' ');
+    const char *text = arena_format(arena, "%c%s%s%c", is_active ? '[' : ' ',
+                                    is_numbered ? arena_format(arena, "%d ", (view + 1) % 10) : "", name,
+                                    is_active ? ']' : ' ');
     Tint tint = is_active && explorer->focus != FOCUS_PROMPT ? TINT_INVERSE : TINT_NONE;
     return cells_of(arena, text, SYNTAX_NONE, (Style){is_shown ? INK_STRONG : INK_FAINT, tint});
 }
@@ -56,10 +58,9 @@ void bars_draw_tabs(Explorer *explorer, Arena *arena) {
     second.row = --program.row;
     canvas_fill((Box){program.row, 0, 1, canvas_box().width}, theme_glyphs()->rule,
                 (Style){.ink = INK_FAINT});
-    ViewId end = explorer->session->walk ? VIEW_COUNT : VIEW_SCRIPT;
-    int column = draw_tabs(explorer, arena, program, VIEW_IR, screen_is_wide() ? VIEW_IR + 1 : end);
+    int column = draw_tabs(explorer, arena, program, VIEW_IR, screen_is_wide() ? VIEW_IR + 1 : VIEW_COUNT);
     if (screen_is_wide())
-        draw_tabs(explorer, arena, second, VIEW_IR + 1, end);
+        draw_tabs(explorer, arena, second, VIEW_IR + 1, VIEW_COUNT);
     if (explorer->shown) {
         Cells cells = cells_clip(arena, describe_program(arena, explorer->shown), program.width - column);
         canvas_draw(program, 0, program.width - cells_width(cells), cells);

@@ -8,6 +8,7 @@
 
 #include "core/base/interrupt.h"
 #include "core/run/clock.h"
+#include "lua/dump.h"
 #include "lua/walk.h"
 #include "repl/console.h"
 #include "repl/plain.h"
@@ -18,9 +19,10 @@
 enum { LONGEST_ECHO = 4, LOOK_AHEAD_MILLISECONDS = 2, PICTURE_FRAME_MILLISECONDS = 250 };
 
 const View *const views[VIEW_COUNT] = {
-    [VIEW_IR] = &ir_view,     [VIEW_STEPS] = &steps_view,     [VIEW_DIFF] = &diff_view,
-    [VIEW_CODE] = &code_view, [VIEW_LOOP] = &loop_view,       [VIEW_LOG] = &log_view,
-    [VIEW_HELP] = &help_view, [VIEW_PICTURE] = &picture_view, [VIEW_SCRIPT] = &script_view};
+    [VIEW_IR] = &ir_view,        [VIEW_STEPS] = &steps_view,     [VIEW_DIFF] = &diff_view,
+    [VIEW_CODE] = &code_view,    [VIEW_LOOP] = &loop_view,       [VIEW_LOG] = &log_view,
+    [VIEW_HELP] = &help_view,    [VIEW_PICTURE] = &picture_view, [VIEW_SCRIPT] = &script_view,
+    [VIEW_STAGES] = &stages_view};
 
 void explorer_notify(Explorer *explorer, const char *format, ...) {
     arena_release(&explorer->notice_arena);
@@ -28,6 +30,13 @@ void explorer_notify(Explorer *explorer, const char *format, ...) {
     va_start(arguments, format);
     explorer->notice = arena_format_list(&explorer->notice_arena, format, arguments);
     va_end(arguments);
+}
+
+bool explorer_offers(const Explorer *explorer, ViewId view) {
+    const Session *session = explorer->session;
+    if (view == VIEW_STAGES)
+        return session->dump && session->dump->dump->stages.count > 1;
+    return view != VIEW_SCRIPT || session->walk;
 }
 
 void explorer_show(Explorer *explorer, ViewId view) {
@@ -238,6 +247,11 @@ static void end_action(Explorer *explorer, const Entry *before, bool succeeded) 
     lesson_follow(explorer);
     end_work(explorer);
     follow_session(explorer);
+    explorer->is_built[VIEW_STAGES] = false;
+    if (!explorer_offers(explorer, explorer->second)) {
+        explorer->active = explorer->active == explorer->second ? VIEW_IR : explorer->active;
+        explorer->second = VIEW_STEPS;
+    }
     bool has_moved = explorer->shown != before;
     if (!succeeded)
         mark_refusal(explorer);
@@ -307,6 +321,10 @@ static bool open_file(Explorer *explorer, const Options *options, Error *error) 
     }
     arena_release(&scratch);
     end_action(explorer, NULL, succeeded && !error->kind && run_codes(session, options));
+    if (explorer_offers(explorer, VIEW_STAGES) && !session->walk && !options->codes.count) {
+        explorer_show(explorer, VIEW_STAGES);
+        explorer->focus = FOCUS_PANE;
+    }
     return !error->kind;
 }
 

@@ -12,19 +12,16 @@ static Pane *active_pane(Explorer *explorer) {
     return &explorer->panes[explorer->active];
 }
 
-// The script's view comes last, and exists only with a script.
-static int view_count(const Explorer *explorer) {
-    return explorer->session->walk ? VIEW_COUNT : VIEW_COUNT - 1;
-}
-
 // Views and focus
 
 // On a wide screen the program is always there, so only the second pane goes round.
 static void cycle_views(Explorer *explorer, int key) {
-    int count = view_count(explorer), step = key == PRESS_TAB ? 1 : count - 1;
-    int view = ((int)(screen_is_wide() ? explorer->second : explorer->active) + step) % count;
+    ViewId view = screen_is_wide() ? explorer->second : explorer->active;
+    do
+        view = (ViewId)((view + (key == PRESS_TAB ? 1 : VIEW_COUNT - 1)) % VIEW_COUNT);
+    while (!explorer_offers(explorer, view) || (screen_is_wide() && view == VIEW_IR));
     bool stays_on_program = screen_is_wide() && explorer->active == VIEW_IR && explorer->focus == FOCUS_PANE;
-    explorer_show(explorer, (ViewId)(screen_is_wide() && view == VIEW_IR ? (view + step) % count : view));
+    explorer_show(explorer, view);
     if (stays_on_program)
         explorer_show(explorer, VIEW_IR);
 }
@@ -35,8 +32,9 @@ static void toggle_view(Explorer *explorer, int key) {
 }
 
 static void choose_view(Explorer *explorer, int key) {
-    if (key - '1' < view_count(explorer))
-        explorer_show(explorer, (ViewId)(key - '1'));
+    ViewId view = key == '0' ? VIEW_STAGES : (ViewId)(key - '1');
+    if (explorer_offers(explorer, view))
+        explorer_show(explorer, view);
 }
 
 static void change_side(Explorer *explorer, int key) {
@@ -242,9 +240,9 @@ const Shortcut pane_keys[] = {
     {{'h', 'l'}, "h l", NULL, "scroll sideways; at the left edge, long lines wrap", move_sideways, false},
     {{'/'}, "/", "search", "search; case matters only with a capital", begin_search, false},
     {{'n', 'N'}, "n N", NULL, "go to the next match, or the one before", find_next, false},
-    {{'1', '2', '3', '4'}, "1 to 9", NULL, "show a view by its number", choose_view, false},
+    {{'1', '2', '3', '4'}, "0 to 9", NULL, "show a view by its number", choose_view, false},
     {{'5', '6', '7', '8'}, NULL, NULL, NULL, choose_view, false},
-    {{'9'}, NULL, NULL, NULL, choose_view, false},
+    {{'9', '0'}, NULL, NULL, NULL, choose_view, false},
     {{'w'}, "w", NULL, "go between the program and the second view", change_side, false},
     {{'<', '>'}, "< >", NULL, "go to the first step, or run to the last", take_step, true},
     {{'u', 'r'}, "u r", NULL, "undo(), redo()", run_command, true},
@@ -356,7 +354,7 @@ static void click_pane(Explorer *explorer, ViewId view, Event event) {
 
 static void handle_mouse(Explorer *explorer, Event event) {
     int lines = event.key == EVENT_WHEEL_UP ? -WHEEL_LINES : WHEEL_LINES;
-    for (ViewId view = 0; (int)view < view_count(explorer); view++) {
+    for (ViewId view = 0; view < VIEW_COUNT; view++) {
         bool is_on_pane = screen_shows(explorer, view) && is_inside(explorer->panes[view].box, event);
         if (is_on_pane && event.key == EVENT_CLICK)
             click_pane(explorer, view, event);

@@ -21,8 +21,13 @@ bool screen_is_wide(void) {
     return canvas_box().width >= WIDE_COLUMNS;
 }
 
+// Lines of MLIR are long, so the stages have the whole width while keys act on them.
+static bool is_split(const Explorer *explorer) {
+    return screen_is_wide() && explorer->active != VIEW_STAGES;
+}
+
 bool screen_shows(const Explorer *explorer, ViewId view) {
-    return screen_is_wide() ? view == VIEW_IR || view == explorer->second : view == explorer->active;
+    return is_split(explorer) ? view == VIEW_IR || view == explorer->second : view == explorer->active;
 }
 
 static void add_wrapped(Arena *arena, Segments *lines, Cells cells) {
@@ -195,6 +200,8 @@ void screen_lay_out(Explorer *explorer) {
         explorer->is_built[VIEW_IR] = false;
     for (ViewId view = 0; view < VIEW_COUNT; view++)
         explorer->panes[view].box = view == VIEW_IR ? program : second;
+    if (!is_split(explorer))
+        explorer->panes[VIEW_STAGES].box = (Box){program.row, 0, program.height, screen.width};
     // With the program out of sight, the code has the selected line above it.
     Box *code = &explorer->panes[VIEW_CODE].box;
     if (!screen_is_wide() && code->height > 1) {
@@ -269,7 +276,7 @@ static void draw_panes(Arena *arena, Explorer *explorer) {
                       (is_active && explorer->focus != FOCUS_PROMPT) || is_followed);
     }
     Box program = explorer->panes[VIEW_IR].box;
-    if (screen_is_wide())
+    if (is_split(explorer))
         canvas_fill((Box){program.row, program.width, program.height, 1}, theme_glyphs()->wall,
                     (Style){.ink = INK_FAINT});
     else if (explorer->active == VIEW_CODE)

@@ -27,6 +27,10 @@ static const Language languages[] = {
     [SYNTAX_PTX] = {"//", " ld st bra ret cp ldmatrix mma atom red shfl ",
                     " pred b16 b32 b64 s32 s64 u16 u32 u64 f16 f32 f64 v2 v4 ", " bar barrier ",
                     " entry global shared local tid ctaid "},
+    [SYNTAX_MLIR] =
+        {"//",
+         " module func return for forall parallel if else yield to step in ins outs iter_args shared_outs ",
+         " index i1 i8 i16 i32 i64 f16 bf16 f32 f64 memref tensor vector ", " barrier ", " gpu nvgpu hal "},
 };
 
 static bool is_word_byte(char byte) {

@@ -5,7 +5,15 @@
 
 #include "repl/theme.h"
 
-typedef enum Syntax { SYNTAX_NONE, SYNTAX_LOOP, SYNTAX_LUA, SYNTAX_C, SYNTAX_PTX, SYNTAX_PICTURE } Syntax;
+typedef enum Syntax {
+    SYNTAX_NONE,
+    SYNTAX_LOOP,
+    SYNTAX_LUA,
+    SYNTAX_C,
+    SYNTAX_PTX,
+    SYNTAX_MLIR,
+    SYNTAX_PICTURE
+} Syntax;
 
 // Sets the ink of those of the first `length` bytes that the language gives one. `styles` has one for each.
 void syntax_colour(Syntax syntax, const char *line, size_t length, Style *styles);

@@ -41,11 +41,12 @@ typedef enum ViewId {
     VIEW_HELP,
     VIEW_PICTURE,
     VIEW_SCRIPT,
+    VIEW_STAGES,
     VIEW_COUNT
 } ViewId;
 
 extern const View ir_view, steps_view, diff_view, code_view, loop_view, log_view, help_view, picture_view,
-    script_view;
+    script_view, stages_view;
 extern const View *const views[VIEW_COUNT];
 
 // One line of the program on show.
@@ -104,6 +105,12 @@ typedef struct CostState {
     LineCosts lines;
 } CostState;
 
+typedef struct StagesState {
+    bool shows_changes; // of the dump's current stage, and not the list
+    bool lists_all;     // stages that change nothing too
+    bool is_whole;      // lines far from any change too
+} StagesState;
+
 // What a view has asked of Lua.
 typedef struct Answer {
     Arena arena;
@@ -148,6 +155,7 @@ struct Explorer {
     CodeState code;
     PictureState picture;
     CostState costs;
+    StagesState stages;
     int diff_base; // the step that the diff is against, or 0 for the one before
     Name picked;   // the loop in the loop view, or NULL
     Answer loop, manual, lesson;
@@ -161,6 +169,9 @@ void explorer_walk(Explorer *explorer, bool (*move)(Session *session));
 
 // Calls a command on a string, or else a number, or with neither on nothing, as if the user had typed it.
 void explorer_call(Explorer *explorer, const char *command, const char *string, int number);
+
+// Whether a view has a tab: the script's needs a script, and that of the stages a dump.
+bool explorer_offers(const Explorer *explorer, ViewId view);
 
 // Shows a view, and makes it the one that keys act on.
 void explorer_show(Explorer *explorer, ViewId view);
