@@ -225,6 +225,13 @@ static bool is_separator(Arena *arena, Piece line, const char **title) {
     return is_word(trimmed(line.start + 2, line.end), "-----");
 }
 
+static bool has_same_bytes(const Stage *a, const Stage *b) {
+    Piece first = a->pieces.items[0], second = b->pieces.items[0];
+    return a->pieces.count == 1 && b->pieces.count == 1 &&
+           first.end - first.start == second.end - second.start &&
+           memcmp(first.start, second.start, (size_t)(first.end - first.start)) == 0;
+}
+
 // Passes that work on one function at a time print their functions in turn, so a stage follows the last one
 // of its own function.
 static void compare_stages(Dump *dump) {
@@ -235,7 +242,10 @@ static void compare_stages(Dump *dump) {
         Stage *stage = &dump->stages.items[i];
         const Stage *base = table_get(&latest, stage->function);
         stage->base = base ? (int)(base - dump->stages.items) : i - 1;
-        fingerprints[i] = dump->stages.count > 1 ? stage_fingerprint(stage) : 0;
+        if (i && has_same_bytes(stage, &dump->stages.items[stage->base]))
+            fingerprints[i] = fingerprints[stage->base];
+        else if (dump->stages.count > 1)
+            fingerprints[i] = stage_fingerprint(stage);
         stage->is_unchanged = i && fingerprints[i] == fingerprints[stage->base];
         table_set(&scratch, &latest, stage->function, stage);
     }

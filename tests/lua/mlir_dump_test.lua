@@ -10,7 +10,9 @@ end
 
 local function dump_of(...)
   local parts = {}
-  for i, text in ipairs {...} do parts[i] = ("// -----// IR Dump After Pass%d (p%d) //----- //\n%s\n"):format(i, i, text) end
+  for i, text in ipairs {...} do
+    parts[i] = ("// -----// IR Dump After Pass%d (p%d) //----- //\n%s\n"):format(i, i, text)
+  end
   return test.write(test.folder() .. "/passes.txt", table.concat(parts))
 end
 
@@ -84,7 +86,8 @@ test.case("the audit finds wrong results, races and bounds, and changes nothing"
 end)
 
 test.case("a barrier that only some threads reach is a race", function()
-  open(dump_of(MIRROR, replaced(MIRROR, "gpu.barrier\n", "affine.if affine_set<(d0) : (d0 - 4 >= 0)>(%t) {\ngpu.barrier\n}\n")))
+  local guarded = "affine.if affine_set<(d0) : (d0 - 4 >= 0)>(%t) {\ngpu.barrier\n}\n"
+  open(dump_of(MIRROR, replaced(MIRROR, "gpu.barrier\n", guarded)))
   test.contains(audit()[2].conflict, "every thread")
 end)
 

@@ -115,7 +115,8 @@ local function computed_by_mlir(text, name, kind, inputs)
 end
 
 local function check_export(inputs)
-  test.equal(computed_by_mlir(emit("mlir"), ir():match("kernel ([%w_]+)"), "memref", inputs), eval(inputs, {on = "cpu"}))
+  local name = ir():match("kernel ([%w_]+)")
+  test.equal(computed_by_mlir(emit("mlir"), name, "memref", inputs), eval(inputs, {on = "cpu"}))
 end
 
 for _, sample in ipairs(samples.functions()) do
