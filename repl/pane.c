@@ -82,6 +82,12 @@ static Segments row_segments(Arena *arena, const Pane *pane, const Row *row, con
     cells_add_styled(arena, &cells, row->text, length, row_styles(arena, row, length, sought));
     if (!row->suffix && !pane->left) {
         int hang = label_width ? label_width : row->syntax ? CODE_HANG : row->text[0] == ' ' ? 2 : 0;
+        // Labelled code hangs from its own indentation, of which wrapping sees only what precedes the label's
+        // text.
+        if (label_width && row->syntax && row->label[strspn(row->label, " ")])
+            hang += (int)(strspn(row->text, " ") + CODE_HANG - strspn(row->label, " "));
+        else if (label_width && row->syntax)
+            hang = CODE_HANG;
         Segments segments = cells_wrap(arena, cells, width, hang, row->syntax != SYNTAX_NONE);
         segments.count = clamp(segments.count, 1, pane->box.height);
         return segments;

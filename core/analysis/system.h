@@ -61,3 +61,6 @@ bool range_narrow(Range *values, int64_t coefficient, Range range, bool equation
 
 // Tries to settle a system that has only constraints by a short search. ANSWER_UNKNOWN if that is not enough.
 Answer system_search(const System *system);
+
+// As system_solve, for a system that has been presolved.
+Answer system_ask_isl(System *system, Context *context, Rows wanted, int64_t *values);

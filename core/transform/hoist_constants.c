@@ -80,9 +80,20 @@ static const Index *note_variables(Rewriter *rewriter, const Index *index, const
     return index;
 }
 
-static bool stays_in_bounds(Step *step, Block nest) {
+// Whether every iteration of a box of its loops reaches the scope.
+static bool is_box(const Scope *scope) {
+    for (; scope; scope = scope->parent)
+        if (!scope->variable || scope->statement->lower->count || loop_extent(scope->statement) < 1)
+            return false;
+    return true;
+}
+
+// Whether the nest that fills a table reads only what exists; in a temporary, only what its user would read.
+static bool reads_safely(Step *step, Block nest, const Scope *user) {
     Sites sites = block_sites(step->arena, step->program, nest, NULL);
     for (int i = 0; i < sites.count; i++) {
+        if (sites.items[i]->load && sites.items[i]->buffer->role == ROLE_TEMPORARY && !is_box(user))
+            return false;
         for (int dimension = 0; sites.items[i]->load && dimension < sites.items[i]->access.rank;
              dimension++) {
             Range range = index_range(sites.items[i]->access.indices[dimension], sites.items[i]->scope);
@@ -121,7 +132,7 @@ static const Value *tabulate(Extraction *extraction, const Statement *user, cons
         nest = block_of(arena, statement_loop(arena, loops.items[i], index_constant(arena, range.low),
                                               index_constant(arena, range.high + 1), nest));
     }
-    if (!stays_in_bounds(step, nest))
+    if (!reads_safely(step, nest, scope))
         return NULL;
     for (int i = 0; i < loops.count; i++)
         PUSH(arena, renamed, step_fresh_name(step, "%s_pro", loops.items[i]));

@@ -167,7 +167,8 @@ Block nest_insert_indices(Arena *arena, Block block, Name buffer, int position, 
 const Buffer *nest_expand_buffer(Step *step, const Buffer *buffer, Scopes entries, Block *block) {
     Arena *arena = step->arena;
     Buffer *expanded = CLONE(arena, Buffer, buffer);
-    Expansion expansion = {buffer->name, .position = buffer_hidden_rank(buffer)};
+    const Index *added[MAX_RANK];
+    int first_added = buffer_hidden_rank(buffer), count = 0;
     for (int i = 0; i < entries.count; i++) {
         const Scope *entry = entries.items[i];
         if (!entry->variable)
@@ -180,14 +181,14 @@ const Buffer *nest_expand_buffer(Step *step, const Buffer *buffer, Scopes entrie
                         buffer->name, entry->variable);
             return NULL;
         }
-        int position = expansion.position + expansion.indices.count;
+        int position = first_added + count;
         for (int dimension = expanded->rank++; dimension > position; dimension--)
             expanded->shape[dimension] = expanded->shape[dimension - 1];
         expanded->shape[position] = extent;
         const Index *first = counted ? entry->statement->lower : index_constant(arena, entry->range.low);
-        PUSH(arena, expansion.indices, index_subtract(arena, index_variable(arena, entry->variable), first));
+        added[count++] = index_subtract(arena, index_variable(arena, entry->variable), first);
     }
-    *block = rewrite_block(&(Rewriter){arena, &expansion, .access = expand_access}, *block, NULL);
+    *block = nest_insert_indices(arena, *block, buffer->name, first_added, added, count);
     return expanded;
 }
 

@@ -253,7 +253,7 @@ static bool find_footprint(Step *step, const Staging *staging, Sites sites, cons
 // Chooses which of the footprint's dimensions the cache has, and in what order.
 static bool shape_cache(Step *step, const Staging *staging, const Footprint *footprint, Buffer *cache,
                         int *dimensions) {
-    const Buffer *source = footprint->sites.items[0]->buffer;
+    const Buffer *source = program_buffer(step->program, staging->source);
     int hidden = footprint->owners + (staging->by.count ? 0 : buffer_hidden_rank(source));
     cache->type = source->type;
     cache->role = ROLE_TEMPORARY;
@@ -348,7 +348,9 @@ bool stage(Step *step, const Staging *staging) {
     Footprint footprint = {0};
     Buffer *cache = CLONE(arena, Buffer, &staging->cache);
     int dimensions[MAX_RANK] = {0};
-    if (!sites.count || (!staging->writes && !check_reads_are_fresh(step, staging, all, span.scope)) ||
+    if (!sites.count)
+        return false;
+    if ((!staging->writes && !check_reads_are_fresh(step, staging, all, span.scope)) ||
         !find_footprint(step, staging, sites, span.scope, &footprint) ||
         !shape_cache(step, staging, &footprint, cache, dimensions))
         return false;
