@@ -78,7 +78,7 @@ $(BUILD)/portable/loopwright: $(call objects,$(PROGRAM_SOURCES)) $(BUILD)/embedd
 gpu-report: $(BUILD)/loopwright
 	cd $(BUILD) && ./loopwright run scripts/bench/gpu_report.lua
 
-bench: $(BUILD)/loopwright
+bench: $(BUILD)/loopwright bench-explorer
 	@for name in instructions steps checks cpu; do $< run scripts/bench/$$name.lua || exit; done
 
 softgpu: $(BUILD)/softgpu/libcuda.so.1

@@ -43,7 +43,8 @@ static void write_multiply(CudaWriter *writer, const Match *match, const Scope *
         text_append(&factors.template, "}, ");
     }
     writer->helpers[HELPER_TF32] |= instruction->tf32;
-    cuda_line(writer, "asm(\"%s %s}, %s%s};\"", instruction->ptx, text_string(&results.template),
+    // Volatile, so that it is never moved under a guard that only some lanes pass.
+    cuda_line(writer, "asm volatile(\"%s %s}, %s%s};\"", instruction->ptx, text_string(&results.template),
               text_string(&factors.template), text_string(&results.template));
     cuda_line(writer, "    : %s", text_string(&results.constraints));
     cuda_line(writer, "    : %s);", text_string(&factors.constraints));

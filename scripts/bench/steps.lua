@@ -62,3 +62,14 @@ for _, script in ipairs(bench.schedules()) do
   local _, slowest = time_steps(script)
   bench.figure(("%s (%s)"):format(script, slowest.command), slowest.ms, "%.1f ms", {most = 50})
 end
+
+bench.heading("profile{compile=false} at the end of each shipped schedule")
+local slowest = {ms = 0}
+for _, script in ipairs(bench.schedules()) do
+  bench.quietly(function()
+    bench.replay(script)
+    local ms = pcall(profile, {compile = false}) and milliseconds(function() profile {compile = false} end) or 0
+    if ms > slowest.ms then slowest = {ms = ms, script = script} end
+  end)
+end
+bench.figure(("slowest (%s)"):format(slowest.script), slowest.ms, "%.0f ms", {most = 100})

@@ -19,7 +19,11 @@ test.case("sectors are those of the textbook", function()
     kernel(("kernel k(X: f32[256], out Y: f32[32]):\n  for t in 32 @ thread.x:\n    Y[t] = X[%s]\n"):format(index))
     test.equal({access("X").sectors, access("X").line, access("X").space}, {sectors, 3, "global"}, index)
   end
-  kernel "kernel k(X: f32[128], out Y: f32[128]):\n  for t in 32 @ thread.x, v in 4 @ vector:\n    Y[4 * t + v] = X[4 * t + v]"
+  kernel [[
+    kernel k(X: f32[128], out Y: f32[128]):
+      for t in 32 @ thread.x, v in 4 @ vector:
+        Y[4 * t + v] = X[4 * t + v]
+  ]]
   test.equal({access("X").sectors, access("X").requests, access("Y", true).bytes}, {16, 1, 512})
 end)
 
