@@ -16,8 +16,8 @@ return {
   tasks = {
     {
       start = [=[kernel([[
-        kernel add(X: f32[100000], Y: f32[100000], out Z: f32[100000]):
-          for i in 100000:
+        kernel add(X: f32[2000], Y: f32[2000], out Z: f32[2000]):
+          for i in 2000:
             Z[i] = X[i] + Y[i]
       ]])]=],
       text = [[

@@ -35,8 +35,8 @@ return {
     {
       text = [[
         Shared memory has 32 banks, and float n is in bank n % 32. A bank serves one address at a time. With rows
-        of 32 floats, a whole column is in one bank, so a warp's read takes 32 turns: see `picture("warp")`.
-        `pad("X_shared", n)` leaves n unused floats after each row.]],
+        of 32 floats, a whole column is in one bank, so a warp's read takes 32 turns, or ways: see
+        `picture("warp", {line=8})`. `pad("X_shared", n)` leaves n unused floats after each row.]],
       goal = "no bank conflicts.",
       judge = function() return judge_transpose() or facts.conflicted() end,
       hints = {
@@ -45,8 +45,8 @@ return {
       },
       solution = 'pad("X_shared", 1)',
       moral = [[
-        Each row starts one bank further on, so a column crosses all 32. Look at `picture("warp")` again. The
-        indices have not changed: a layout belongs to the buffer.]],
+        Each row starts one bank further on, so a column crosses all 32. Look at `picture("warp", {line=8})` again.
+        The indices have not changed: a layout belongs to the buffer.]],
     },
     {
       start = TRANSPOSE .. STAGE,

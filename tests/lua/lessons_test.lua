@@ -87,7 +87,11 @@ for _, lesson in ipairs(catalogue.all()) do
       test.equal(verdict_after(lesson, position, task.solution), "passed")
       test.contains(verdict_after(lesson, position, answers[1]), answers[2])
       if answers.right then test.equal(verdict_after(lesson, position, answers.right), "passed") end
-      assert(#task.hints > 0 and task.moral)
+      assert(#task.hints > 0)
+      -- Each picture that the lesson suggests can be drawn at that point.
+      for prose, steps in pairs {[task.text] = "", [task.moral] = task.solution} do
+        for call in prose:gmatch("`(picture%b())`") do verdict_after(lesson, position, steps .. "\n" .. call) end
+      end
     end)
   end
 end
