@@ -38,7 +38,7 @@ for word in ("kernel for in if else and buffer once out inout const"):gmatch("%a
 end
 
 -- `change` lists the first and last byte of each run of new words.
-local function line_html(change, kind)
+local function line_html(change, number)
   local text, classes = change.text, {}
   local function classify(first, last, class)
     for byte = first, last do classes[byte] = classes[byte] and classes[byte] .. " " .. class or class end
@@ -49,7 +49,7 @@ local function line_html(change, kind)
   for first, after in text:gmatch("()@ [^,:]*()") do classify(first, after - 1, "binding") end
   for position = 1, #change, 2 do classify(change[position], change[position + 1], "new") end
   local first = text:find("%S") or 1
-  local parts = {html('<div class="line %s" style="--indent:%s">', kind, first - 1)}
+  local parts = {html('<div class="line %s" data-line="%s" style="--indent:%s">', change.kind, number, first - 1)}
   for byte = first, #text do
     if byte == #text or classes[byte + 1] ~= classes[byte] then
       local run = text:sub(first, byte)
@@ -61,8 +61,11 @@ local function line_html(change, kind)
 end
 
 local function program_html(before, after)
-  local lines = {}
-  for position, change in ipairs(native.changes(before, after)) do lines[position] = line_html(change, change.kind) end
+  local lines, number = {}, 0
+  for position, change in ipairs(native.changes(before, after)) do
+    number = number + (change.kind == "removed" and 0 or 1)
+    lines[position] = line_html(change, change.kind == "removed" and "" or number)
+  end
   return '<div class="program" tabindex="0">\n' .. table.concat(lines, "\n") .. "\n</div>"
 end
 
@@ -93,6 +96,15 @@ local function modelled_html(gpu)
     scaled(model.shared_bytes, "B"), ("%.0f"):format(100 * model.occupancy), model.limited_by, model.advice)
 end
 
+-- The frame that a slide opens on, and a handout has: the end of a story, or the first request as it is now, and not
+-- as it was before a pad or a swizzle.
+local function still_frame(name, frames)
+  for position, frame in ipairs(name == "warp" and frames or {}) do
+    if not frame:find("^[^\n]* before ") then return position end
+  end
+  return name == "owners" and 1 or #frames
+end
+
 -- `latest` has each picture as it was last drawn, so that a handout can leave out those that did not change.
 local function pictures_html(names, latest)
   local buttons, figures = {}, {}
@@ -100,7 +112,7 @@ local function pictures_html(names, latest)
     local applies, drawn = pcall(picture, name)
     if applies then
       local frames, whole = {}, table.concat(drawn.frames)
-      local still = name == "warp" and 1 or #drawn.frames
+      local still = still_frame(name, drawn.frames)
       for position, frame in ipairs(drawn.frames) do
         frames[position] = html('<pre class="%s">\n%s</pre>', position == still and "still" or "", frame)
       end

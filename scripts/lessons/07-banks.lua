@@ -40,13 +40,14 @@ return {
       goal = "no bank conflicts.",
       judge = function() return judge_transpose() or facts.conflicted() end,
       hints = {
-        "Row r then starts in bank r * (32 + n) % 32. Try n = 4 and n = 2, and look at the picture.",
+        "Row r then starts in bank r * (32 + n) % 32. Try n = 4 and n = 2, and watch the ways.",
         "The rows start in 32 different banks when their length is odd.",
       },
       solution = 'pad("X_shared", 1)',
       moral = [[
-        Each row starts one bank further on, so a column crosses all 32. Look at `picture("warp", {line=8})` again.
-        The indices have not changed: a layout belongs to the buffer.]],
+        Each row starts one bank further on, so a column crosses all 32. `picture("warp", {line=8})` now has a
+        frame for before and one for after: press Esc and then `.` to see it, and `:` to type again. The indices
+        have not changed, since a layout belongs to the buffer.]],
     },
     {
       start = TRANSPOSE .. STAGE,
