@@ -28,7 +28,7 @@ C_FILES = $(shell find core lua repl scripts tests -name '*.[ch]')
 PACKAGES = gcc libc6-dev pkg-config libisl-dev libgmp-dev liblua5.4-dev libreadline-dev libncurses-dev \
 	libcmocka-dev tmux $(if $(and $(CI),$(filter test,$(MAKECMDGOALS))),chromium) \
 	$(if $(filter lint,$(MAKECMDGOALS)),clang-format clang-tidy lua-check) \
-	$(if $(filter screenshots,$(MAKECMDGOALS)),xvfb xauth xterm imagemagick fonts-dejavu-core)
+	$(if $(filter screenshots,$(MAKECMDGOALS)),xvfb xauth xterm imagemagick fonts-dejavu-core chromium)
 
 # Under -j too, nothing starts before `setup` has ended, and no second make builds beside this one.
 SETUP = $(filter setup,$(MAKECMDGOALS))
