@@ -39,10 +39,10 @@ static bool read_grid(Invocation *call, const Datum *grid, ImportOptions *option
 
 bool read_import_options(Invocation *call, const Datum *given, ImportOptions *options) {
     const Datum *sizes = datum_field(given, "sizes"), *function = datum_field(given, "func");
-    const Datum *tables[] = {sizes, call->session->overrides};
+    const Datum *tables[] = {sizes, call->session->overrides ? call->session->overrides : sizes};
     Datum *merged = datum_table(call->arena);
     for (int i = 0; i < LENGTH(tables); i++)
-        for (int j = 0; tables[i] && j < tables[i]->fields.count; j++)
+        for (int j = 0; j < tables[i]->fields.count; j++)
             datum_set(call->arena, merged, tables[i]->fields.items[j].key, tables[i]->fields.items[j].value);
     *options = (ImportOptions){function->string, merged, .fuses = datum_field(given, "fma")->boolean};
     if (sizes->kind != DATUM_NIL && (sizes->kind != DATUM_TABLE || sizes->items.count))

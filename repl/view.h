@@ -128,6 +128,7 @@ struct Explorer {
     const Entry *shown; // the current step, but never one that may yet be rolled back; or NULL
     Focus focus;
     bool has_quit;
+    StagesState stages;
 
     Pane panes[VIEW_COUNT];
     bool is_built[VIEW_COUNT], is_prepared[VIEW_COUNT];
@@ -155,7 +156,6 @@ struct Explorer {
     CodeState code;
     PictureState picture;
     CostState costs;
-    StagesState stages;
     int diff_base; // the step that the diff is against, or 0 for the one before
     Name picked;   // the loop in the loop view, or NULL
     Answer loop, manual, lesson;

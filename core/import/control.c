@@ -158,7 +158,7 @@ static Items join_arms(Importer *importer, const Op *op, Item test, Arm arms[2])
         fail(importer, "its two regions yield different numbers of values");
     bool is_pure = !arms[0].frame->block.count && !arms[1].frame->block.count;
     for (int i = 0; i < arms[0].results.count; i++) {
-        Item chosen = arms[0].results.items[i], otherwise = arms[1].results.items[i], result = chosen;
+        Item chosen = arms[0].results.items[i], otherwise = arms[1].results.items[i], result;
         expect_alike(importer, chosen, otherwise);
         if (chosen.form == FORM_MEMREF && (!is_pure || !is_same_load(chosen.value, otherwise.value)))
             fail(importer, "a choice between two memrefs is not supported");
@@ -257,6 +257,16 @@ static void lower_call(Importer *importer, Op *op, int variant) {
         define_results(importer, op, inline_function(importer, function, yielded_items(importer, op)));
 }
 
+// Front ends assert that shapes agree, which the sizes decide.
+static void lower_assertion(Importer *importer, Op *op, int variant) {
+    (void)variant;
+    const Value *test = use(importer, expect_operands(importer, op, 1).items[0]).value;
+    if (test->kind != VALUE_LITERAL)
+        fail(importer, "only an assertion that the sizes decide is supported");
+    if (value_is_zero(test))
+        fail(importer, "it fails at these sizes: %s", node_of_kind(op->items, NODE_STRING, 0)->text);
+}
+
 enum { APPLY, LEAST, GREATEST };
 
 static void lower_apply(Importer *importer, Op *op, int variant) {
@@ -313,6 +323,7 @@ const Lowering control_lowerings[] = {
     {"scf.if loop.if", lower_if, false},
     {"scf.execute_region memref.alloca_scope", lower_plain_region, 0},
     {"func.call util.call", lower_call, 0},
+    {"cf.assert assert", lower_assertion, 0},
     {"affine.apply", lower_apply, APPLY},
     {"affine.min", lower_apply, LEAST},
     {"affine.max", lower_apply, GREATEST},

@@ -123,9 +123,11 @@ static const char *follow_brackets(Scanner *scanner, Piece line) {
                 break;
         } else if (*at == '/' && at[1] == '/') {
             break;
-        } else if (*at == '{' || *at == '(' || *at == '[') {
+        } else if ((*at == '-' && at[1] == '>') || ((*at == '<' || *at == '>') && at[1] == '=')) {
+            at++;
+        } else if (*at == '{' || *at == '(' || *at == '[' || (*at == '<' && scanner->is_in_alias)) {
             scanner->depth++;
-        } else if (*at == '}' || *at == ')' || *at == ']') {
+        } else if (*at == '}' || *at == ')' || *at == ']' || (*at == '>' && scanner->is_in_alias)) {
             scanner->stage.is_unbalanced |= !scanner->depth;
             scanner->depth -= scanner->depth > 0;
             if (!scanner->depth && *at == '}' && at == line.start && isalnum((unsigned char)at[1]))
@@ -147,12 +149,22 @@ static void take_line(Scanner *scanner, Piece line) {
     if (scanner->is_in_alias)
         scanner->aliases.items[scanner->aliases.count - 1].end = end;
     const char *symbol = stage->function ? NULL : find(line, "@");
-    if (symbol && find((Piece){line.start, symbol}, "func"))
+    bool is_declaration =
+        symbol && !find(line, "{") && line.end[-1] != ',' && (find(line, "private") || find(line, "llvm."));
+    if (symbol && !is_declaration && find((Piece){line.start, symbol}, "func"))
         stage->function = arena_substring(scanner->arena, symbol + 1,
                                           (size_t)(word_end(symbol + 1, line.end) - symbol - 1));
     scanner->follows_mlir = end == line.end;
     if (end < line.end)
         scanner->caption = (Piece){end, line.end};
+}
+
+// Whether the last line broke off where no operation can end.
+static bool is_unfinished(const Scanner *scanner) {
+    if (!scanner->follows_mlir)
+        return false;
+    Piece last = scanner->stage.pieces.items[scanner->stage.pieces.count - 1];
+    return strchr("=:,", last.end[-1]) || (last.end - last.start > 1 && memcmp(last.end - 2, "->", 2) == 0);
 }
 
 static void scan_line(Scanner *scanner, Piece line) {
@@ -163,7 +175,7 @@ static void scan_line(Scanner *scanner, Piece line) {
             scanner->caption = line;
         return;
     }
-    if (scanner->depth) {
+    if (scanner->depth || is_unfinished(scanner)) {
         take_line(scanner, line);
         return;
     }

@@ -127,12 +127,14 @@ void declare_access(Importer *importer, Item parameter, const Node *type) {
     }
 }
 
-static void declare_parameter(Importer *importer, Nodes argument) {
+static void declare_parameter(Importer *importer, Nodes argument, int position) {
     Node *name = expect(importer, node_at(argument, 0), NODE_VALUE, "an argument such as %x");
     const Node *type = node_after(argument, ":");
     // These get their types from the operations that open them.
-    if (word_in(type->text, "!hal.buffer_view !stream.binding"))
+    if (word_in(type->text, "!hal.buffer_view !stream.binding")) {
+        table_set(importer->arena, &importer->globals, name->text, CLONE(importer->arena, int, &position));
         return;
+    }
     Item parameter = declare_argument(importer, name->text, read_type(importer, type));
     for (Role role = ROLE_INPUT; role < ROLE_TEMPORARY && parameter.value->kind == VALUE_LOAD; role++) {
         Storage *storage = storage_of(importer, parameter.value);
@@ -153,7 +155,7 @@ void lower_entry(Importer *importer, const Symbol *function) {
     importer->is_export = op_attribute(function->op, "loopwright.kernel")->kind;
     NodeLists arguments = arguments_of(importer, function);
     for (int i = 0; i < arguments.count; i++)
-        declare_parameter(importer, arguments.items[i]);
+        declare_parameter(importer, arguments.items[i], i);
     int opened = 0;
     for (int axis = 2; axis >= 0; axis--) {
         if (!importer->result->grid[axis])

@@ -87,14 +87,14 @@ static int64_t binding_number(Importer *importer, const Op *op) {
 
 // Two offsets into one binding are two parameters, since IREE packs arrays side by side.
 static void lower_binding(Importer *importer, Op *op, int is_argument) {
+    Node *argument = node_of_kind(op->items, NODE_VALUE, 0);
+    const int *position = table_get(&importer->globals, argument->text);
+    if (is_argument && !position)
+        fail_at(importer, argument, "expected one of the function's buffer views or bindings");
     Arena *arena = importer->arena;
-    int64_t number = is_argument ? -1 : binding_number(importer, op);
+    int64_t number = is_argument ? *position : binding_number(importer, op);
     const char *name =
-        is_argument
-            ? name_from_mlir(
-                  arena,
-                  expect(importer, node_of_kind(op->items, NODE_VALUE, 0), NODE_VALUE, "an argument")->text)
-            : arena_format(arena, "arg%" PRId64, number);
+        is_argument ? name_from_mlir(arena, argument->text) : arena_format(arena, "arg%" PRId64, number);
     const Node *offset =
         node_named(op->items, "[", 0)->kind ? node_named(op->items, "[", 0) : node_after(op->items, "offset");
     Node *amount = node_at(offset->children, 0);

@@ -36,7 +36,8 @@ static int nest_depth(const Node *region) {
 static int kernel_score(const Symbol *function) {
     int depth = nest_depth(function->body);
     bool is_helper = strcmp(function->name, "main") == 0 || strstr(function->name, "init") ||
-                     strstr(function->name, "print") || op_attribute(function->op, "loopwright.means")->kind;
+                     strstr(function->name, "print") || strstr(function->name, "alloc") ||
+                     op_attribute(function->op, "loopwright.means")->kind;
     return depth + (depth && !is_helper) * 1000 +
            (op_attribute(function->op, "loopwright.kernel")->kind != NODE_ABSENT) * 2000;
 }

@@ -44,33 +44,66 @@ static Item lanes_of(Importer *importer, const Op *op, Item array, Item type, Co
     return lanes;
 }
 
-static void lower_read(Importer *importer, Op *op, int pads) {
+// Adds the conditions under which a mask lets a lane through.
+static void read_mask(Importer *importer, const Op *op, Item mask, Item lanes, Conditions *inside) {
+    Conditions conditions;
+    expect_same_shape(importer, mask, lanes);
+    if (!mask.is_boolean || op_attribute(op, "permutation_map")->kind ||
+        !item_conditions(importer->arena, mask, &conditions))
+        fail(importer, "a mask that depends on data, or goes with a permutation, is not supported");
+    conditions_add_all(importer->arena, inside, conditions);
+}
+
+static void lower_mask(Importer *importer, Op *op, int variant) {
+    (void)variant;
+    Item type = vector_type(importer, op);
+    Node listed = {NODE_GROUP, .children = nodes_before(op->items, ":")},
+         *group = node_named(op->items, "[", 0);
+    Point limits = read_point(importer, group->kind ? group : &listed);
+    Conditions conditions = {0};
+    if (limits.rank != type.shape.rank)
+        fail(importer, "expected a limit for each dimension");
+    for (int i = 0; i < limits.rank; i++)
+        conditions_add(importer->arena, &conditions,
+                       condition_less(importer->arena, placeholder(importer->arena, i), limits.at[i]));
+    define_result(importer, op, item_like(type, item_of_conditions(importer->arena, conditions)));
+}
+
+// Where a load or a store has its mask: nowhere, perhaps last, or before its other vector.
+enum { PLAIN, TRANSFER, MASKED };
+
+static void lower_read(Importer *importer, Op *op, int variant) {
     Arena *arena = importer->arena;
-    if (op_operands(arena, op).count > 1 + pads)
-        fail(importer, "a mask is not supported");
-    Items operands = use_all(importer, expect_operands(importer, op, 1 + pads));
+    bool has_mask = variant == MASKED || (variant == TRANSFER && op_operands(arena, op).count > 2);
+    Items operands = use_all(importer, expect_operands(importer, op, 1 + (variant != PLAIN) + has_mask));
     Conditions inside = {0};
     Item lanes = lanes_of(importer, op, operands.items[0], vector_type(importer, op), &inside);
-    if (inside.count)
-        lanes = item_selected(arena, item_of_conditions(arena, inside), lanes, operands.items[1]);
+    if (has_mask)
+        read_mask(importer, op, operands.items[variant == MASKED ? 1 : 2], lanes, &inside);
+    if (inside.count) {
+        Item padding = operands.items[variant == MASKED ? 2 : 1];
+        expect_alike(importer, lanes, padding.form == FORM_SCALAR ? item_like(lanes, padding) : padding);
+        lanes = item_selected(arena, item_of_conditions(arena, inside), lanes, padding);
+    }
     define_result(importer, op, item_like(lanes, lanes));
 }
 
 static void lower_write(Importer *importer, Op *op, int variant) {
-    (void)variant;
     Arena *arena = importer->arena;
-    if (op_operands(arena, op).count > 2)
-        fail(importer, "a mask is not supported");
-    Nodes operands = expect_operands(importer, op, 2);
-    Item source = use(importer, operands.items[0]), array = use_raw(importer, operands.items[1], NULL);
+    bool has_mask = variant == MASKED || (variant == TRANSFER && op_operands(arena, op).count > 2);
+    Nodes operands = expect_operands(importer, op, 2 + has_mask);
+    Node *stored = operands.items[variant == MASKED ? 2 : 0];
+    Item source = use(importer, stored), array = use_raw(importer, operands.items[variant != MASKED], NULL);
     if (array.form == FORM_MEMREF)
         log_write(importer, array.value, NULL, NULL);
     else
         array = start_result(importer, array, &source);
     Conditions inside = {0};
     Item lanes = lanes_of(importer, op, array, source, &inside);
+    if (has_mask)
+        read_mask(importer, op, use(importer, operands.items[variant == MASKED ? 1 : 2]), lanes, &inside);
     if (overwrites(lanes.value, source.value))
-        source = snapshot(importer, operands.items[0]->text, source);
+        source = snapshot(importer, stored->text, source);
     Point lane;
     int opened = open_elements(importer, &lanes.shape, "", &lane);
     for (int i = 0; i < inside.count; i++)
@@ -211,9 +244,13 @@ static void lower_reduction(Importer *importer, Op *op, int has_dimensions) {
 }
 
 const Lowering vector_lowerings[] = {
-    {"affine.vector_load vector.load", lower_read, false},
-    {"vector.transfer_read", lower_read, true},
-    {"affine.vector_store vector.store vector.transfer_write", lower_write, 0},
+    {"affine.vector_load vector.load", lower_read, PLAIN},
+    {"vector.transfer_read", lower_read, TRANSFER},
+    {"vector.maskedload", lower_read, MASKED},
+    {"affine.vector_store vector.store", lower_write, PLAIN},
+    {"vector.transfer_write", lower_write, TRANSFER},
+    {"vector.maskedstore", lower_write, MASKED},
+    {"vector.create_mask vector.constant_mask", lower_mask, 0},
     {"vector.broadcast vector.splat tensor.splat", lower_broadcast, 0},
     {"vector.transpose", lower_transpose, 0},
     {"vector.extract vector.extractelement vector.extract_strided_slice", lower_extract, 0},

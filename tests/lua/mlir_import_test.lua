@@ -311,3 +311,35 @@ test.case("any other transform is named, and the function still opens", function
   test.contains(result.errors .. result.output, "f.mlir:11:", "transform.structured.vectorize is not applied",
     "for i0 in 3")
 end)
+
+test.case("definitions may run over lines, and an assertion is decided by the sizes", function()
+  local text = [[
+    #map = affine_map<
+      (d0) -> (d0)>
+    memref.global "private" constant @two : memref<f32> =
+      dense<2.>
+    func.func @f(%x: memref<?xf32>, %y: memref<?xf32>) ->
+        f32 {
+      %m = memref.dim %x, 0 : memref<?xf32>
+      %n = memref.dim %y, 0 : memref<?xf32>
+      %same = arith.cmpi eq, %m, %n : index
+      cf.assert %same, "lengths differ"
+      %0 = memref.get_global @two : memref<f32>
+      %1 = memref.load %0[] : memref<f32>
+      return %1 : f32
+    }]]
+  open_text(text, {sizes = {x = 1, y = 1}})
+  test.equal(eval{x = {0}, y = {0}}.out0, 2)
+  test.rejects(function() open_text(text, {sizes = {x = 1, y = 2}}) end, ":10:", "lengths differ")
+end)
+
+test.case("a buffer view keeps its place among the arguments", function()
+  open_text [[
+    util.func public @f(%view: !hal.buffer_view, %y: tensor<2xf32>) -> !hal.buffer_view {
+      %x = hal.tensor.import %view "input0" : !hal.buffer_view -> tensor<2xf32>
+      %0 = arith.subf %x, %y : tensor<2xf32>
+      %1 = hal.tensor.export %0 "output0" : tensor<2xf32> -> !hal.buffer_view
+      util.return %1 : !hal.buffer_view
+    }]]
+  test.contains(ir(), "kernel f(view: f32[2], y: f32[2], out out0: f32[2])")
+end)

@@ -208,3 +208,17 @@ func.func @lanes(%x: memref<10xf32>, %A: memref<3x4xf32>) {
   affine.store %6, %A[2, 3] : memref<3x4xf32>
   return
 }
+
+func.func @masked(%x: memref<10xf32>, %y: memref<10xf32>) {
+  %c10 = arith.constant 10 : index
+  %ones = arith.constant dense<1.0> : vector<4xf32>
+  affine.for %i = 0 to 10 step 4 {
+    %left = arith.subi %c10, %i : index
+    %mask = vector.create_mask %left : vector<4xi1>
+    %a = vector.maskedload %x[%i], %mask, %ones : memref<10xf32>, vector<4xi1>, vector<4xf32> into vector<4xf32>
+    %b = vector.maskedload %y[%i], %mask, %ones : memref<10xf32>, vector<4xi1>, vector<4xf32> into vector<4xf32>
+    %c = vector.fma %a, %a, %b : vector<4xf32>
+    vector.maskedstore %y[%i], %mask, %c : memref<10xf32>, vector<4xi1>, vector<4xf32>
+  }
+  return
+}
