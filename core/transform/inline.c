@@ -24,7 +24,7 @@ static const Value *inline_load(Rewriter *rewriter, const Value *rebuilt, const 
     if (rebuilt->kind != VALUE_LOAD || rebuilt->access.buffer != inlining->write->access.buffer)
         return rebuilt;
     const Value *cast = value_for(rewriter->arena, inlining->write, rebuilt->access);
-    return statement_copied(inlining->program, inlining->write->statement, false) ? cast->operands[0] : cast;
+    return statement_copied(inlining->program, inlining->write->statement, true) ? cast->operands[0] : cast;
 }
 
 // Refuses if what the producer reads may be overwritten between then and the read that would now fetch it.

@@ -76,6 +76,26 @@ static Sites sites_supposing(const Trial *trial, const Site *target, const State
     return own;
 }
 
+// A cache may hold copies of cells that were never written, so copies are followed back to their source.
+static bool is_defined(const Trial *trial, const Site *read) {
+    if (!read->reads || (read->buffer->role != ROLE_TEMPORARY && read->buffer->role != ROLE_OUT))
+        return true;
+    for (int i = 0; i < trial->all.count; i++) {
+        const Site *write = trial->all.items[i];
+        if (!write->writes || write->buffer != read->buffer ||
+            !site_defines(trial->step->context, write, read, read->declared))
+            continue;
+        const Value *copied = statement_copied(trial->step->program, write->statement, true);
+        bool defined = true;
+        for (int j = 0; j < trial->all.count && copied && defined; j++)
+            if (trial->all.items[j]->load == copied && trial->all.items[j]->order == write->order)
+                defined = is_defined(trial, trial->all.items[j]);
+        if (defined)
+            return true;
+    }
+    return false;
+}
+
 static bool is_safe(const Trial *trial, const Site *site) {
     Arena *arena = trial->step->arena;
     for (int i = 0; i < site->access.rank; i++) {
@@ -85,11 +105,7 @@ static bool is_safe(const Trial *trial, const Site *site) {
                     condition_less(arena, index, index_constant(arena, site->buffer->shape[i]))))
             return false;
     }
-    bool defined = !site->reads || (site->buffer->role != ROLE_TEMPORARY && site->buffer->role != ROLE_OUT);
-    for (int i = 0; i < trial->all.count && !defined; i++)
-        defined = trial->all.items[i]->writes && trial->all.items[i]->buffer == site->buffer &&
-                  site_defines(trial->step->context, trial->all.items[i], site, site->declared);
-    return defined;
+    return is_defined(trial, site);
 }
 
 static bool is_unobserved(const Trial *trial, const Site *write) {

@@ -83,3 +83,28 @@ test.case("a false claim on thousands of statements is refused at the first conf
   unroll("i", {expand = true, factor = 512})
   test.refuses(function() vectorize("t") end, "one iteration depends on another")
 end)
+
+test.case("unguard keeps a guard that hides a copy of cells that were never written", function()
+  kernel [[
+kernel band(inout C: i64[12, 4], A: i64[12, 7], B: i64[4, 7]):
+  for i in 12, j in 4, k in min(7, j + 2):
+    C[i, j] += A[i, k] * B[j, k]
+]]
+  split("k", 4)
+  cache_read("B")
+  cache_read("A", {space = "shared"})
+  cache_read("A_shared")
+  unguard("k0")
+  holds()
+end)
+
+test.case("inlining a zero-filled cache leaves a copy a copy", function()
+  kernel "kernel clear(out C: f32[12, 3]):\n  for i in 12, j in 3:\n    C[i, j] = 0"
+  peel("i", 2)
+  cache_write("C", {vector = 2})
+  cache_read("C", {space = "global"})
+  unguard("C_v")
+  inline("C_global")
+  test.lacks(ir(), "f32(")
+  holds()
+end)
