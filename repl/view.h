@@ -126,9 +126,9 @@ struct Explorer {
     Input input;
     Transcript transcript;
     const Entry *shown; // the current step, but never one that may yet be rolled back; or NULL
+    StagesState stages;
     Focus focus;
     bool has_quit;
-    StagesState stages;
 
     Pane panes[VIEW_COUNT];
     bool is_built[VIEW_COUNT], is_prepared[VIEW_COUNT];
@@ -145,13 +145,13 @@ struct Explorer {
     Arena notice_arena;
     const char *notice; // shown above the prompt until the next key, or NULL
 
-    bool is_busy;
     double busy_since, last_frame;
     char activity[80];
+    bool is_busy;
 
+    bool is_ir_behind; // `ir` has yet to take up the step on show
     IrState ir;
-    bool is_ir_behind; // it has yet to take up the step on show
-    long log_seen;     // the transcript's total when the log last followed it
+    long log_seen; // the transcript's total when the log last followed it
     int steps_followed, diff_followed, script_followed; // the step or line that each view last went to
     CodeState code;
     PictureState picture;

@@ -144,7 +144,7 @@ cache_read("B", {at="k0", space="shared", vector=4}); mark("B shared")
 picture_screenshot("order", 'use("matmul", {M=16, N=24, K=16}); tile({"i", "j"}, {4, 6})', nil, 7)
 picture_screenshot("owners", 'use("matmul", {M=16, N=64, K=16}); tile({"i", "j"}, {4, 8}); ' .. GRID .. THREADS, nil, 1)
 picture_screenshot("warp", 'use("transpose"); tile({"i", "j"}, 32); ' .. GRID .. 'bind("i1", "thread.x"); '
-  .. 'bind("j1", "thread.y"); pad(cache_read("X", {at="j0", space="shared"}), 8)', "{line=8}", 2)
+  .. 'bind("j1", "thread.y"); pad(cache_read("X", {at="j0", space="shared"}), 8)', "{line=8}", 1)
 picture_screenshot("pipeline", REGISTER_TILES .. 'pipeline("k0", {stages=3, async=true})', nil, 16)
 picture_screenshot("roofline", REGISTER_TILES .. [[
 cache_read("A_shared", {at="k1", space="register"}); cache_read("B_shared", {at="k1", space="register", vector=4})
@@ -191,10 +191,7 @@ make("tour", function()
     terminal:wait(scene[2], "not Ctrl-C cancel", "not Enter run")
     add_frame(200)
   end
-  terminal:browse()
-  terminal:type("w.")
-  terminal:wait("  2/")
-  add_frame(400)
+  add_frame(200)
   assert(os.execute(("convert %s +repage +dither -colors 64 -layers Optimize -loop 0 screenshots/tour.gif"):format(
     table.concat(frames, " "))))
 end)

@@ -69,7 +69,7 @@ static void consider_access(Arena *arena, const Estimate *estimate, const Access
                 : arena_format(arena, "pad(\"%s\", %" PRId64 ")", name, site->buffer->padding + lanes);
         consider(worst,
                  shared_milliseconds(estimate->device, (cost->passes - cost->least_passes) * cost->requests),
-                 arena_format(arena, "The %s of %s on line %d has a %.3g-way bank conflict.\n  try: %s", verb,
+                 arena_format(arena, "The %s of %s on line %d has %.3g-way bank conflicts.\n  try: %s", verb,
                               name, site->statement->line, cost->ways, step));
         return;
     }

@@ -55,7 +55,7 @@ static void draw_rows(Text *text, const Request *request, const MemoryAccess *ac
         text_append(text, access->space == SPACE_GLOBAL ? "|" : "");
     }
     if (rows > room)
-        text_format(text, "\n%9s  and %d more rows", "", rows - room);
+        text_format(text, "\n%9s  and %d more row%s", "", rows - room, rows - room == 1 ? "" : "s");
 }
 
 static const char *draw_request(Arena *arena, const MemoryAccess *access, const char *layout,
@@ -71,7 +71,7 @@ static const char *draw_request(Arena *arena, const MemoryAccess *access, const 
                     "\n%d sector%s of 32 bytes; %d would do\n     byte |sector  |sector  |sector  |sector  |",
                     cost.sectors, cost.sectors == 1 ? "" : "s", cost.ideal_sectors);
     else if (cost.ways > 1)
-        text_format(&text, "\na %d-way bank conflict: %d passes; %d would do", cost.ways, cost.passes,
+        text_format(&text, "\n%d-way bank conflict: %d passes; %d would do", cost.ways, cost.passes,
                     cost.least_passes);
     else
         text_format(&text, "\nno bank conflict: %d pass%s", cost.passes, cost.passes == 1 ? "" : "es");
@@ -113,13 +113,13 @@ bool picture_warp(Context *context, const Program *program, Framing framing, Pic
             (framing.buffer && site->buffer->name != framing.buffer))
             continue;
         const char *layout = site->buffer->swizzled ? "swizzle" : site->buffer->padding ? "pad" : NULL;
+        PUSH(arena, picture->frames,
+             draw_request(arena, access, layout ? arena_format(arena, " after %s", layout) : "", framing));
         if (layout) {
             MemoryAccess plain = without_layout(arena, placement, i, access);
             PUSH(arena, picture->frames,
                  draw_request(arena, &plain, arena_format(arena, " before %s", layout), framing));
         }
-        PUSH(arena, picture->frames,
-             draw_request(arena, access, layout ? arena_format(arena, " after %s", layout) : "", framing));
     }
     return picture->frames.count ||
            error_set(context->error, ERROR_USAGE, "there is no such access of global or shared memory");

@@ -45,9 +45,9 @@ return {
       },
       solution = 'pad("X_shared", 1)',
       moral = [[
-        Each row starts one bank further on, so a column crosses all 32. `picture("warp", {line=8})` now has a
-        frame for before and one for after: press Esc and then `.` to see it, and `:` to type again. The indices
-        have not changed, since a layout belongs to the buffer.]],
+        Each row starts one bank further on, so a column crosses all 32. `picture("warp", {line=8})` shows that.
+        Its second frame shows how it was before: press Esc and then `.` to see it, and `:` to type again. The
+        indices have not changed, since a layout belongs to the buffer.]],
     },
     {
       start = TRANSPOSE .. STAGE,

@@ -133,8 +133,8 @@ end)
 test.case("the warp picture shows a request before and after padding", function()
   pad(staged_transpose(), 1)
   local frames = picture("warp", {buffer = "X_shared"}).frames
-  test.contains(frames[3], "reads X_shared before pad", "a 32-way bank conflict", "  128  1....... ........")
-  test.contains(frames[4], "reads X_shared after pad", "no bank conflict", "  128  .1...... ........")
+  test.contains(frames[4], "reads X_shared before pad", "32-way bank conflict", "  128  1....... ........")
+  test.contains(frames[3], "reads X_shared after pad", "no bank conflict", "  128  .1...... ........")
   test.contains(picture("warp", {buffer = "Y"}).frames[1], "4 sectors", "|01234567|89abcdef|ghijklmn|opqrstuv|")
 end)
 
