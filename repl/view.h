@@ -126,9 +126,9 @@ struct Explorer {
     Input input;
     Transcript transcript;
     const Entry *shown; // the current step, but never one that may yet be rolled back; or NULL
-    StagesState stages;
     Focus focus;
     bool has_quit;
+    StagesState stages;
 
     Pane panes[VIEW_COUNT];
     bool is_built[VIEW_COUNT], is_prepared[VIEW_COUNT];
