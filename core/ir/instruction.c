@@ -6,12 +6,12 @@
 
 #define MULTIPLY(shape, lowest, types, ...)                                                          \
     {                                                                                                \
-        "mma." shape, INSTRUCTION_MULTIPLY, lowest, 32, "mma.sync.aligned." shape ".row.col." types, \
+        "mma." shape, "mma.sync.aligned." shape ".row.col." types, INSTRUCTION_MULTIPLY, lowest, 32, \
             __VA_ARGS__                                                                              \
     }
 #define LOAD(suffix, ...)                                                                                 \
     {                                                                                                     \
-        "ldmatrix." suffix, INSTRUCTION_LOAD, 75, 32, "ldmatrix.sync.aligned.m8n8." suffix ".shared.b16", \
+        "ldmatrix." suffix, "ldmatrix.sync.aligned.m8n8." suffix ".shared.b16", INSTRUCTION_LOAD, 75, 32, \
             __VA_ARGS__                                                                                   \
     }
 

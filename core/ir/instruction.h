@@ -11,14 +11,14 @@ typedef enum InstructionKind {
 
 typedef struct Instruction {
     const char *name; // several entries may share one, for different types
-    InstructionKind kind;
-    int architecture; // the lowest that has it
-    int threads;      // that issue it together
     const char *ptx;
+    InstructionKind kind;
+    int architecture;     // the lowest that has it
+    int threads;          // that issue it together
     Type operand, result; // of a multiply
-    bool tf32;            // the operands are f32, read as tf32
     int m, n, k;
     int blocks;      // that a load copies
+    bool tf32;       // the operands are f32, read as tf32
     bool transposes; // a load that turns each block over
 } Instruction;
 

@@ -161,6 +161,7 @@ static const char *check_extent(Arena *arena, const Statement *loop, const char 
 // Sorts the loops into rows, columns and the sum. The operands change places if the first is the columns'.
 static const char *find_roles(Arena *arena, const Nest *nest, Match *match, const Statement *roles[3]) {
     Operand *operands = match->operands;
+    bool taken[3] = {0};
     for (int i = 0; i < nest->loops.count; i++) {
         Name loop = nest->names.items[i];
         int users = access_uses(operands[0].access, loop) + access_uses(operands[1].access, loop) +
@@ -168,15 +169,16 @@ static const char *find_roles(Arena *arena, const Nest *nest, Match *match, cons
         int role = !access_uses(operands[2].access, loop)   ? 0
                    : !access_uses(operands[1].access, loop) ? 1
                                                             : 2;
-        if (users != 2 || roles[role])
+        if (users != 2 || taken[role])
             return arena_format(
                 arena,
                 "%s does not play its part in a matrix product: one loop must index the result and the first "
                 "factor, one the result and the second, and one both factors",
                 loop);
         roles[role] = nest->loops.items[i];
+        taken[role] = true;
     }
-    if (!roles[0] || !roles[1] || !roles[2])
+    if (!taken[0] || !taken[1] || !taken[2])
         return "the nest is not a matrix product";
     const Instruction *instruction = match->instruction;
     if (loop_extent(roles[0]) == instruction->n && loop_extent(roles[1]) == instruction->m) {
@@ -220,7 +222,7 @@ const char *match_multiply(Arena *arena, const Program *program, const Statement
         match->operands[i].access = load->access;
         buffers[i] = program_buffer(program, load->access.buffer);
     }
-    const Statement *roles[3] = {0};
+    const Statement *roles[3] = {loop, loop, loop};
     if ((fault = choose_entry(arena, name, buffers, tf32, match)) ||
         (fault = find_roles(arena, &nest, match, roles)))
         return fault;
