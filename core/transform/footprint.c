@@ -267,7 +267,7 @@ Footprint footprint_of(Context *context, Sites sites, const Scope *outer, bool p
                        NEW_ARRAY(arena, const Index *, sites.count),
                        NEW_ARRAY(arena, const Index *, sites.count)};
     for (int dimension = 0; dimension < sites.items[0]->access.rank; dimension++) {
-        const Index *offset = NULL;
+        const Index *offset = index_constant(arena, 0);
         for (int i = 0; i < sites.count; i++) {
             const Site *site = sites.items[i];
             Names variables = scope_variables(arena, site->scope, outer), inner = {0};
@@ -280,7 +280,7 @@ Footprint footprint_of(Context *context, Sites sites, const Scope *outer, bool p
                 from_owners[i]);
             fixed = index_simplify(arena, fixed, owners);
             fixed = index_subtract(arena, fixed, index_terms_using(arena, fixed, inner));
-            offset = common_terms(arena, offset ? offset : fixed, fixed);
+            offset = common_terms(arena, i ? offset : fixed, fixed);
         }
         pack_dimension(&packing, dimension, offset);
     }

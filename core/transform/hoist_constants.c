@@ -12,7 +12,7 @@ static Names find_constants(Step *step) {
         if (program->buffers.items[i]->role == ROLE_CONST ||
             program->buffers.items[i]->role == ROLE_TEMPORARY)
             PUSH(arena, constants, program->buffers.items[i]->name);
-    for (bool changed = true; changed;) {
+    for (bool changed = constants.count > 0; changed;) {
         changed = false;
         for (int i = 0; i < program->body.count; i++) {
             Sites sites = step_sites(step, program->body.items[i], NULL);

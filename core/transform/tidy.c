@@ -40,6 +40,30 @@ static const Index *tidy_index(Rewriter *rewriter, const Index *index, const Sco
     return simpler;
 }
 
+// What a test made only of numbers gives, or -1. Only numbers that every type holds exactly are worked on.
+static int64_t constant_test(const Value *value) {
+    if (value->kind == VALUE_LITERAL)
+        return value->literal.is_integer && value->literal.integer >= 0 && value->literal.integer <= INT8_MAX
+                   ? value->literal.integer
+                   : -1;
+    if (value->kind != VALUE_OPERATION || value->operand_count != 2 || value->operation == OPERATOR_DIVIDE)
+        return -1;
+    int64_t a = constant_test(value->operands[0]), b = constant_test(value->operands[1]);
+    const int64_t results[OPERATOR_COUNT] = {[OPERATOR_ADD] = a + b,
+                                             [OPERATOR_SUBTRACT] = a - b,
+                                             [OPERATOR_MULTIPLY] = a * b,
+                                             [OPERATOR_MIN] = integer_min(a, b),
+                                             [OPERATOR_MAX] = integer_max(a, b),
+                                             [OPERATOR_LESS] =
+                                                 a<b, [OPERATOR_AT_MOST] = a <= b, [OPERATOR_GREATER] = a> b,
+                                             [OPERATOR_AT_LEAST] = a >= b,
+                                             [OPERATOR_EQUAL] = a == b,
+                                             [OPERATOR_UNEQUAL] = a != b,
+                                             [OPERATOR_AND] = a && b};
+    int64_t result = results[value->operation];
+    return a < 0 || b < 0 || result < 0 || result > INT8_MAX ? -1 : result;
+}
+
 static const Value *tidy_value(Rewriter *rewriter, const Value *rebuilt, const Value *original,
                                const Scope *scope) {
     Tidying *tidying = rewriter->user;
@@ -50,6 +74,12 @@ static const Value *tidy_value(Rewriter *rewriter, const Value *rebuilt, const V
                    ? value_guarded(arena, conditions, rebuilt->operands[0], rebuilt->operands[1])
                    : rebuilt->operands[1];
     }
+    // A test that has lost all its loads would be read back as a test of indices, and settled then.
+    int64_t test = rebuilt->kind == VALUE_OPERATION && rebuilt->operation == OPERATOR_SELECT
+                       ? constant_test(rebuilt->operands[0])
+                       : -1;
+    if (test >= 0)
+        return rebuilt->operands[test ? 1 : 2];
     if (rebuilt->kind == VALUE_OPERATION)
         return value_operation(arena, rebuilt->operation, rebuilt->operands[0], rebuilt->operands[1],
                                rebuilt->operands[2]);

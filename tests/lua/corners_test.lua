@@ -108,3 +108,14 @@ test.case("inlining a zero-filled cache leaves a copy a copy", function()
   test.lacks(ir(), "f32(")
   holds()
 end)
+
+test.case("a test of data that comes down to numbers is settled", function()
+  kernel [[
+kernel choose(A: f64[2], D: f64[1], out C: f64[2]):
+  for p in 2:
+    C[p] = select(select(p > 0, D[p - 1], 0) < 1, A[p], 2)
+]]
+  unroll("p", {expand = true})
+  test.contains(ir(), "C[0] = A[0]")
+  holds()
+end)
