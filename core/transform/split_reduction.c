@@ -42,7 +42,7 @@ static bool can_defer(const Splitting *splitting, Name buffer, Deferral *deferra
                 return false;
         }
     }
-    return true;
+    return deferral->updates.count > 0;
 }
 
 // The combining nest updates the whole footprint, so each element of that must hold a value by then.
@@ -128,7 +128,7 @@ static bool split_buffer(const Splitting *splitting, Name name, Name *partials, 
     Step *step = splitting->step;
     Arena *arena = step->arena;
     Deferral deferral = {0};
-    if (!find_deferral(splitting, name, &deferral))
+    if (!find_deferral(splitting, name, &deferral) || !deferral.updates.count)
         return false;
     const Site *first = deferral.updates.items[0];
     Footprint footprint = footprint_of(step->context, deferral.updates, deferral.scope, false);
