@@ -219,6 +219,39 @@ static void write_block(CudaWriter *writer, Block block, Position position) {
     }
 }
 
+static bool block_writes(Block block, Name buffer) {
+    for (int i = 0; i < block.count; i++)
+        if (statement_writes(block.items[i], buffer))
+            return true;
+    return false;
+}
+
+// The outermost `select` or `if ... else` that chooses whether a load is made, as its statement; or NULL.
+static const Statement *choice_of(const Site *load) {
+    const Statement *choice = load->scope != load->home ? load->statement : NULL;
+    for (const Scope *scope = load->home; scope; scope = scope->parent)
+        if (scope->statement && scope->statement->otherwise.count)
+            choice = scope->statement;
+    return choice;
+}
+
+// NVRTC may merge the loads of a choice's two arms into one, and use the read-only cache for it if either
+// buffer is const and __restrict__. That would miss what the launch has written to the other.
+static bool is_chosen_against_written(const CudaWriter *writer, Name buffer) {
+    Block body = writer->region->statements;
+    Sites sites = block_sites(writer->arena, writer->module->program, body, NULL);
+    Sites loads = sites_of_buffer(writer->arena, sites, buffer);
+    for (int i = 0; i < loads.count; i++) {
+        const Statement *choice = choice_of(loads.items[i]);
+        for (int j = 0; j < sites.count && choice; j++) {
+            const Site *other = sites.items[j];
+            if (other->reads && choice_of(other) == choice && block_writes(body, other->buffer->name))
+                return true;
+        }
+    }
+    return false;
+}
+
 static void write_heading(CudaWriter *writer, int number) {
     const Launch *launch = &writer->module->launches.items[number];
     const int64_t *grid = launch->grid, *block = launch->block;
@@ -233,13 +266,12 @@ static void write_heading(CudaWriter *writer, int number) {
     Text parameters = {.arena = writer->arena};
     for (int i = 0; i < launch->buffers.count; i++) {
         const Buffer *buffer = launch->buffers.items[i];
-        bool written = false;
-        for (int j = 0; j < writer->region->statements.count; j++)
-            written |= statement_writes(writer->region->statements.items[j], buffer->name);
+        bool written = block_writes(writer->region->statements, buffer->name);
         // What other threads of the block write must be read again after a barrier, which __restrict__ might
         // prevent.
-        bool exclusive =
-            !written || !block_collect(writer->arena, writer->region->body, STATEMENT_BARRIER).count;
+        bool exclusive = written
+                             ? !block_collect(writer->arena, writer->region->body, STATEMENT_BARRIER).count
+                             : !is_chosen_against_written(writer, buffer->name);
         text_join(&parameters, ", ",
                   arena_format(writer->arena, "%s%s *%s%s", written ? "" : "const ",
                                cuda_storage_type(buffer->type), exclusive ? "__restrict__ " : "",

@@ -10,7 +10,7 @@ static bool apply(Step *step) {
             names_add(arena, &names, name_of(instruction->name));
     Loop loop;
     int choice;
-    if (!step_loop(step, step_argument(step, 0), &loop) ||
+    if (!names.count || !step_loop(step, step_argument(step, 0), &loop) ||
         !step_choice(step, step_argument(step, 1), "the instruction", names.items, names.count, &choice) ||
         !step_require_unbound(step, loop))
         return false;

@@ -119,3 +119,16 @@ kernel choose(A: f64[2], D: f64[1], out C: f64[2]):
   test.contains(ir(), "C[0] = A[0]")
   holds()
 end)
+
+for name, choice in pairs {
+  select = "Y[j] = select(j >= 2, A[j], T[j])",
+  ["else"] = "if j >= 2:\n      Y[j] = A[j]\n    else:\n      Y[j] = T[j]",
+} do
+  test.case("an input chosen against fresh data by " .. name .. " avoids the read-only cache", function()
+    kernel("kernel pick(A: f32[4], B: f32[4], out T: f32[4], out Y: f32[4]):\n  for i in 4:\n"
+      .. "    T[3 - i] = B[i]\n  for j in 4:\n    " .. choice)
+    bind("i", "thread.x"); bind("j", "thread.x")
+    test.contains(emit("cuda"), "const float *A,", "const float *__restrict__ B")
+    test.equal(check().exact, true)
+  end)
+end
