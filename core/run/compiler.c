@@ -22,8 +22,11 @@ static const char required_flags[] =
     "-fno-builtin-tanhf";
 
 // Each is dropped if the compiler turns out not to take it. The last leaves the order of loops to the user.
-static const char *const optional_flags[] = {"-march=native", "-mprefer-vector-width=512", "-fopenmp-simd",
-                                             "-fopenmp", "-fno-loop-interchange -fno-loop-unroll-and-jam"};
+// With a red zone, GCC 12 can put a small array at an address that its own aligned stores then fault on.
+static const char *const optional_flags[] = {
+    "-march=native", "-mprefer-vector-width=512",
+    "-mno-red-zone", "-fopenmp-simd",
+    "-fopenmp",      "-fno-loop-interchange -fno-loop-unroll-and-jam"};
 
 // The shell splits $CC and the flags into words, and removes the folder even if the worker is killed.
 #define FIND_COMPILER "set -f; CC=${CC:-cc}; set -- \"$1\" $CC; command -v \"$2\" >/dev/null || exit 127; "

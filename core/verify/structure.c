@@ -17,7 +17,7 @@ static void check_block_loop(Verifier *verifier, const Statement *loop, const Sc
             loop->name, thread->variable, loop->name, thread->variable);
         return;
     }
-    for (const Scope *entry = scope; outer && entry != outer->parent; entry = entry->parent) {
+    for (const Scope *entry = scope; outer && entry && entry != outer->parent; entry = entry->parent) {
         const Statement *between = entry->statement;
         if (entry != outer && entry->variable)
             verifier_report(verifier, FINDING_CLAIM, loop->name, loop, between,

@@ -132,3 +132,21 @@ for name, choice in pairs {
     test.equal(check().exact, true)
   end)
 end
+
+test.case("a small array on the stack survives the C compiler's aligned stores", function()
+  kernel [[
+kernel window(out C: f32[12], A: f32[12, 7], B: f32[58]):
+  buffer T: f32[12]
+  for k in 12:
+    T[k] = -100
+    for p in k:
+      T[k] max= B[3 * k - p + 24]
+  for i in 12:
+    C[i] = 100
+    for j in max(0, i - 2)..min(5, i + 2):
+      C[i] min= T[i]
+]]
+  reorder("j", "i")
+  compute_at("T", "j")
+  holds()
+end)
