@@ -76,16 +76,16 @@ static Style *row_styles(Arena *arena, const Row *row, size_t length, const char
 static Segments row_segments(Arena *arena, const Pane *pane, const Row *row, const char *sought) {
     int width = clamp(pane->box.width - pane_gutter_width(pane), 1, pane->box.width);
     size_t length = strnlen(row->text, (size_t)pane->left + LONGEST_DRAWN);
-    Cells cells =
-        cells_of(arena, row->label ? row->label : "", SYNTAX_NONE, (Style){INK_FAINT, row->style.tint});
+    const char *label = row->label ? row->label : "";
+    Cells cells = cells_of(arena, label, SYNTAX_NONE, (Style){INK_FAINT, row->style.tint});
     int label_width = cells_width(cells);
     cells_add_styled(arena, &cells, row->text, length, row_styles(arena, row, length, sought));
     if (!row->suffix && !pane->left) {
         int hang = label_width ? label_width : row->syntax ? CODE_HANG : row->text[0] == ' ' ? 2 : 0;
         // Labelled code hangs from its own indentation, of which wrapping sees only what precedes the label's
         // text.
-        if (label_width && row->syntax && row->label[strspn(row->label, " ")])
-            hang += (int)(strspn(row->text, " ") + CODE_HANG - strspn(row->label, " "));
+        if (label_width && row->syntax && label[strspn(label, " ")])
+            hang += (int)(strspn(row->text, " ") + CODE_HANG - strspn(label, " "));
         else if (label_width && row->syntax)
             hang = CODE_HANG;
         Segments segments = cells_wrap(arena, cells, width, hang, row->syntax != SYNTAX_NONE);
