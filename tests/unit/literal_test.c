@@ -11,7 +11,14 @@
 static void reads_back_what_is_printed(void **state) {
     (void)state;
     static const char *const literals[] = {
-        "nil", "true", "-9223372036854775808", "0.1", "1e+300", "-math.huge", "0/0", "{}",
+        "nil",
+        "true",
+        "-9223372036854775808",
+        "0.1",
+        "1e+300",
+        "-math.huge",
+        "0/0",
+        "{}",
         "\"a=\\\"b\\\" \\\\ \\n\\0271 \xC3\xA9\"",
         "{1, nil, {\"x=\", false}, nilly=2.5, [\"end\"]={at=\"k0\"}, [\"a b\"]=true}"};
     for (int i = 0; i < LENGTH(literals); i++) {
