@@ -52,6 +52,11 @@ static const char *const texts[HELPER_COUNT] = {
         "template <class T> __device__ T lw_multiply(T a, T b) { return (T)((unsigned long long)a * "
         "(unsigned long long)b); }\n"
         "template <class T> __device__ T lw_abs(T a) { return a < 0 ? lw_subtract<T>(0, a) : a; }\n",
+    [HELPER_OPAQUE] = "// Hides an offset from the optimiser's alias analysis.\n"
+                      "__device__ inline int lw_opaque(int x) {\n"
+                      "  asm(\"mov.b32 %0, %0;\" : \"+r\"(x));\n"
+                      "  return x;\n"
+                      "}\n",
     [HELPER_DIVIDE] = "template <class T> __device__ T lw_divide(T a, T b) { return b == 0 ? 0 : b == -1 "
                       "? lw_subtract<T>(0, a) : a / b; }\n",
     [HELPER_SATURATE] = "template <class T, class F> __device__ T lw_saturate(F x, T highest) {\n"

@@ -204,10 +204,28 @@ static const char *address_text(CudaWriter *writer, Address address, const Scope
                         cuda_index(writer, address.swizzled, scope), cuda_index(writer, address.key, scope));
 }
 
+// Whether an offset falls as some loop that stays a loop goes on.
+static bool runs_backwards(const CudaWriter *writer, const Index *offset) {
+    for (int i = 0; i < offset->count; i++) {
+        Term term = offset->terms[i];
+        if (term.coefficient < 0 && term.kind == TERM_VARIABLE &&
+            !names_contain(writer->unrolled, term.variable))
+            return true;
+    }
+    return false;
+}
+
 const char *cuda_element(CudaWriter *writer, Access access, const Scope *scope) {
-    return arena_format(
-        writer->arena, "%s[%s]", cuda_name(writer, access.buffer),
-        address_text(writer, access_address(writer->arena, writer->placement, access, scope), scope));
+    Address address = access_address(writer->arena, writer->placement, access, scope);
+    const char *offset = address_text(writer, address, scope);
+    Space space = placement_storage(writer->placement, access.buffer)->space;
+    // NVRTC 13.0 can take a store at such an offset for one that misses a constant offset in the same private
+    // array.
+    if (space != SPACE_GLOBAL && space != SPACE_SHARED && runs_backwards(writer, address.plain)) {
+        writer->helpers[HELPER_OPAQUE] = true;
+        offset = arena_format(writer->arena, "lw_opaque(%s)", offset);
+    }
+    return arena_format(writer->arena, "%s[%s]", cuda_name(writer, access.buffer), offset);
 }
 
 const char *cuda_shared_address(CudaWriter *writer, Access access, const Scope *scope) {

@@ -150,3 +150,20 @@ kernel window(out C: f32[12], A: f32[12, 7], B: f32[58]):
   compute_at("T", "j")
   holds()
 end)
+
+test.case("a private array that is walked backwards is right on the GPU", function()
+  kernel [[
+kernel slide(out C: f32[12, 3], A: f32[12, 14], B: f32[12, 14]):
+  for i in 12, j in 3:
+    C[i, j] = 0
+    for k in 12:
+      C[i, j] += A[i, k + j] * B[i, k + j]
+]]
+  split("i", {3, 2}); split("j", {2, 1}); split("k", 2)
+  skew("j0", "i2", 1)
+  reorder("i0", "j0", "i1", "j1", "k0", "k1", "i2", "j2")
+  bind({"i0", "j0"}, "block.x")
+  split("i2", {8, 2})
+  cache_write("C", {at = "j1", order = {2, 1}, space = "register"})
+  test.equal(check().exact, true)
+end)
