@@ -129,6 +129,7 @@ for name, choice in pairs {
       .. "    T[3 - i] = B[i]\n  for j in 4:\n    " .. choice)
     bind("i", "thread.x"); bind("j", "thread.x")
     test.contains(emit("cuda"), "const float *A,", "const float *__restrict__ B")
+    test.needs_nvrtc()
     test.equal(check().exact, true)
   end)
 end
@@ -152,6 +153,7 @@ kernel window(out C: f32[12], A: f32[12, 7], B: f32[58]):
 end)
 
 test.case("a private array that is walked backwards is right on the GPU", function()
+  test.needs_nvrtc()
   kernel [[
 kernel slide(out C: f32[12, 3], A: f32[12, 14], B: f32[12, 14]):
   for i in 12, j in 3:
