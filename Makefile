@@ -79,7 +79,7 @@ gpu-report: $(BUILD)/loopwright
 	cd $(BUILD) && ./loopwright run scripts/bench/gpu_report.lua
 
 bench: $(BUILD)/loopwright bench-explorer
-	@for name in instructions steps checks cpu; do $< run scripts/bench/$$name.lua || exit; done
+	@for name in instructions steps checks cpu; do $< run --trust scripts/bench/$$name.lua || exit; done
 
 softgpu: $(BUILD)/softgpu/libcuda.so.1
 
@@ -116,7 +116,7 @@ test: | $(EARLIER_GOALS)
 
 fuzz: $(BUILD)/loopwright softgpu
 	LOOPWRIGHT=$(abspath $<) LD_LIBRARY_PATH=$(abspath $(BUILD)/softgpu)$${LD_LIBRARY_PATH:+:$$LD_LIBRARY_PATH} \
-		$< run tests/fuzz/main.lua
+		$< run --trust tests/fuzz/main.lua
 
 # A file is tidied again when its object is rebuilt, which is when it or a header that it includes changes.
 $(BUILD)/tidy/%.done: $(BUILD)/objects/%.o .clang-tidy
@@ -140,7 +140,7 @@ docs: $(BUILD)/loopwright
 	$(BUILD)/loopwright run -e 'io.write(require("loopwright.manual").reference())' >docs/commands.md
 
 screenshots: $(BUILD)/loopwright
-	LOOPWRIGHT=$(abspath $<) xvfb-run -a -s '-screen 0 2000x1200x24 -dpi 96' $< run screenshots/make.lua
+	LOOPWRIGHT=$(abspath $<) xvfb-run -a -s '-screen 0 2000x1200x24 -dpi 96' $< run --trust screenshots/make.lua
 
 clean:
 	rm -rf $(BUILD)

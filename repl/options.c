@@ -17,12 +17,14 @@ const char usage_text[] =
     "  -e CODE             Lua to run after FILE (repeatable)\n"
     "  --set M=256         override a size wherever the session loads a kernel (repeatable)\n"
     "  --print-after-all   with run, print the program after each step\n"
+    "  --trust             let scripts run commands, load native code and write anywhere\n"
     "  --help, --version\n"
     "\n"
     "FILE may name a built-in script, such as sgemm; `loopwright run -e 'scripts()'` lists them.\n"
     "Exit status: 0; 1 for a failed script, step or check; 2 for bad usage.\n";
 
-static const char *const option_names[] = {"--set", "--print-after-all", "--resume", "--help", "--version"};
+static const char *const option_names[] = {"--set",  "--print-after-all", "--resume", "--trust",
+                                           "--help", "--version"};
 
 // A value that starts like a number must be one; any other is a string, as in type=f16.
 static bool add_override(Arena *arena, Options *options, const char *setting, Error *error) {
@@ -51,6 +53,8 @@ static bool read_flag(Options *options, const char *word, Error *error) {
         options->print_after_all = true;
     } else if (strcmp(word, "--resume") == 0) {
         options->resume = true;
+    } else if (strcmp(word, "--trust") == 0) {
+        options->trusts_scripts = true;
     } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
         options->mode = MODE_HELP;
     } else if (strcmp(word, "--version") == 0) {

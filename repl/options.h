@@ -14,6 +14,7 @@ typedef struct Options {
     LIST(const char *) codes; // of -e, in order
     Datum *overrides;         // of --set, or NULL
     bool print_after_all;
+    bool trusts_scripts;
     bool resume; // `file` is then a journal, or NULL for the latest
     bool learns;
     const char *lesson; // or NULL, for where the learner left off

@@ -1,5 +1,5 @@
 -- What the Lua tests are written with. tests/run gives each file tests/lua/*_test.lua and
--- tests/terminal/*_test.lua to `loopwright run`, from the repository's root. A file with the line
+-- tests/terminal/*_test.lua to `loopwright run --trust`, from the repository's root. A file with the line
 -- "-- needs: softgpu" gets the software GPU as its driver.
 --
 --   local test = require "tests.lua.harness"
@@ -179,6 +179,7 @@ end
 
 -- Runs the program afresh on a list of arguments, and returns {status, output, errors}. The list may also have
 -- `input`, the `folder` to run in, an `environment` table, and `before`, a shell command such as a ulimit.
+-- A script that runs commands, or writes outside that folder, needs "--trust" among the arguments; -e does not.
 function test.loopwright(arguments)
   local scratch, words = test.folder(), {}
   local environment = {XDG_STATE_HOME = scratch}
