@@ -236,16 +236,3 @@ test.case("files as other editors save them", function()
     test.equal(ir(), plain)
   end
 end)
-
-test.case("the manual's examples load with no finding", function()
-  local count = 0
-  for text in test.read("docs/language.md"):gmatch("```loop\n(.-)```") do
-    local sizes = {}
-    for size in text:match("[^\n]*"):gmatch("[%[ ](%u)%f[],]") do sizes[size] = 5 end
-    kernel(text, sizes)
-    test.equal(findings(), {})
-    promise.kept("cpu")
-    count = count + 1
-  end
-  test.equal(count, 3)
-end)

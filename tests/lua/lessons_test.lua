@@ -161,7 +161,7 @@ end)
 
 test.case("the lesson in docs/workshop.md runs by its path", function()
   local folder = test.folder()
-  test.write(folder .. "/fusion.lua", test.read("docs/workshop.md"):match("```lua\n(.-)```"))
+  test.write(folder .. "/fusion.lua", require("tests.lua.pages").file("docs/workshop.md", "fusion.lua"))
   local result = learner(folder, {"learn", "fusion.lua", folder = folder, input = "solution{take=true}\n"})
   test.equal({result.status, result.errors}, {0, ""})
   test.contains(result.output, "== Fusion, task 1 of 1", "Not yet: ", "Done. That was the last task")
