@@ -4,11 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/base/version.h"
 #include "repl/explorer.h"
 #include "repl/plain.h"
 #include "repl/terminal.h"
-
-#define VERSION "0.1.0"
 
 static int fail(int status, Arena *arena, const Error *error) {
     const char *text = arena_format(arena, "loopwright: %s%s", error->message,
@@ -53,7 +52,7 @@ static int dispatch(Arena *arena, int count, char **arguments) {
         fputs(usage_text, stdout);
         break;
     case MODE_VERSION:
-        puts("loopwright " VERSION);
+        puts("loopwright " LOOPWRIGHT_VERSION);
         break;
     }
     return EXIT_SUCCESS;
