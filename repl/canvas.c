@@ -4,7 +4,7 @@
 #include <string.h>
 #include <wchar.h>
 
-#include "repl/characters.h"
+#include "core/base/characters.h"
 
 enum { TAB_WIDTH = 4 };
 

@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/base/characters.h"
 #include "core/run/clock.h"
-#include "repl/characters.h"
 #include "repl/terminal.h"
 
 #define PASTE_START "\033[200~"

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/base/characters.h"
 #include "core/base/interrupt.h"
 #include "core/history/diff.h"
 #include "core/ir/print.h"
-#include "repl/characters.h"
 
 // Scripts may use a leading "@" to mark their own lines among the reports, so no report starts with one.
 static void append_line(Text *text, OutputKind kind, const char *line, size_t length) {

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "core/import/encoding.h"
+#include "core/base/encoding.h"
 #include "core/import/stage_text.h"
 #include "core/import/table.h"
 

@@ -1,4 +1,4 @@
-#include "repl/characters.h"
+#include "core/base/characters.h"
 
 #include <stdio.h>
 

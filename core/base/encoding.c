@@ -1,4 +1,4 @@
-#include "core/import/encoding.h"
+#include "core/base/encoding.h"
 
 #include <iconv.h>
 #include <stdbool.h>
