@@ -57,28 +57,39 @@ Literal element_read(Type type, const void *elements, int64_t position) {
     }
 }
 
-void element_write_cut(Type type, void *elements, int64_t position, double number) {
-    if (type == TYPE_F32)
-        ((float *)elements)[position] = (float)number;
-    else if (type == TYPE_F64)
-        ((double *)elements)[position] = number;
-    else if (type == TYPE_F16)
-        ((uint16_t *)elements)[position] = encode_f16((float)number);
+static void write_integer(Type type, void *elements, int64_t position, int64_t integer) {
+    if (type == TYPE_I8)
+        ((int8_t *)elements)[position] = (int8_t)integer;
+    else if (type == TYPE_I16)
+        ((int16_t *)elements)[position] = (int16_t)integer;
+    else if (type == TYPE_I32)
+        ((int32_t *)elements)[position] = (int32_t)integer;
     else
-        ((uint16_t *)elements)[position] = (uint16_t)(bits_of_float((float)number) >> 16);
+        ((int64_t *)elements)[position] = integer;
+}
+
+void elements_write_cut(Type type, void *elements, int64_t position, const double *numbers, int count) {
+    if (type == TYPE_F32)
+        for (int i = 0; i < count; i++)
+            ((float *)elements)[position + i] = (float)numbers[i];
+    else if (type == TYPE_F64)
+        memcpy((double *)elements + position, numbers, (size_t)count * sizeof *numbers);
+    else if (type == TYPE_F16)
+        for (int i = 0; i < count; i++)
+            ((uint16_t *)elements)[position + i] = encode_f16((float)numbers[i]);
+    else if (type == TYPE_BF16)
+        for (int i = 0; i < count; i++)
+            ((uint16_t *)elements)[position + i] = (uint16_t)(bits_of_float((float)numbers[i]) >> 16);
+    else
+        for (int i = 0; i < count; i++)
+            write_integer(type, elements, position + i, (int64_t)numbers[i]);
 }
 
 void element_write(Type type, void *elements, int64_t position, Literal number) {
     if (type_is_float(type))
-        element_write_cut(type, elements, position, literal_as_float(number, type));
-    else if (type == TYPE_I8)
-        ((int8_t *)elements)[position] = (int8_t)literal_as_integer(number, type);
-    else if (type == TYPE_I16)
-        ((int16_t *)elements)[position] = (int16_t)literal_as_integer(number, type);
-    else if (type == TYPE_I32)
-        ((int32_t *)elements)[position] = (int32_t)literal_as_integer(number, type);
+        elements_write_cut(type, elements, position, &(double){literal_as_float(number, type)}, 1);
     else
-        ((int64_t *)elements)[position] = literal_as_integer(number, type);
+        write_integer(type, elements, position, literal_as_integer(number, type));
 }
 
 int64_t buffer_bytes(const Buffer *buffer) {

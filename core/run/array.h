@@ -9,8 +9,9 @@ Literal element_read(Type type, const void *elements, int64_t position);
 // Stores a number, converted as a literal of that type would be.
 void element_write(Type type, void *elements, int64_t position, Literal number);
 
-// Stores a real in a float type, cutting off whatever digits do not fit. It is much faster than rounding.
-void element_write_cut(Type type, void *elements, int64_t position, double number);
+// Stores reals from a position on. A float type cuts off whatever digits do not fit, which is much faster
+// than rounding. For an integer type they must be whole, and in its range.
+void elements_write_cut(Type type, void *elements, int64_t position, const double *numbers, int count);
 
 int64_t buffer_bytes(const Buffer *buffer);
 

@@ -1,18 +1,15 @@
 #include "core/run/compiler.h"
 
 #include <dlfcn.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "core/run/cache.h"
+#include "core/run/shell.h"
 
-enum { STATUS_NOT_FOUND = 127, RESULT_DESCRIPTOR = 3 };
+enum { STATUS_NOT_FOUND = 127 };
 
 // Results must not depend on the optimiser: nothing is fused that the source does not fuse, and calls with
 // constant arguments are not folded with more digits than the C library gives.
@@ -42,8 +39,17 @@ static const char trial_source[] = "#include <math.h>\n"
                                    "    for (int i = 0; i < 8; i++) x[i] = expf(x[i]);\n"
                                    "}\n";
 
+// A run of the compiler.
+typedef struct Build {
+    const char *source;
+    bool is_parallel;
+    Shell shell;
+    int file; // that the library is written to
+} Build;
+
 typedef struct Compiler {
     Cache libraries;
+    LIST(Build) running; // in the task's arena
     bool has_tried_flags, lacks[LENGTH(optional_flags)];
 } Compiler;
 
@@ -72,36 +78,12 @@ static const char *command(void) {
     return setting && *setting ? setting : "cc";
 }
 
-static int run_shell(const char *script, const char *argument, int input, int log, int result) {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, log, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, log, STDERR_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, result < 0 ? log : result, RESULT_DESCRIPTOR);
-    char *arguments[] = {"sh", "-c", (char *)script, "sh", (char *)argument, NULL};
-    pid_t pid;
-    int status = -1;
-    if (posix_spawn(&pid, "/bin/sh", &actions, NULL, arguments, environ) == 0)
-        while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
-        }
-    posix_spawn_file_actions_destroy(&actions);
-    return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
-}
-
-// Runs a script on some input. Returns the start of what it printed, or NULL if it failed.
-static const char *run_script(Task *task, const char *script, const char *argument, const char *text,
-                              int result) {
-    int input = memfd_create("source", MFD_CLOEXEC), log = memfd_create("log", MFD_CLOEXEC);
-    bool is_ready = input >= 0 && log >= 0 && pwrite(input, text, strlen(text), 0) == (ssize_t)strlen(text);
-    int status = is_ready ? run_shell(script, argument, input, log, result) : -1;
-    char printed[2000] = "";
-    for (ssize_t end = pread(log, printed, sizeof printed - 1, 0); end > 0 && printed[end - 1] == '\n';)
-        printed[--end] = '\0';
-    close(input);
-    close(log);
+// Waits for a script that runs the compiler. Returns the start of what it printed, or NULL if it failed.
+static const char *finish_script(Task *task, Shell shell) {
+    const char *printed;
+    int status = shell_finish(shell, task->arena, &printed);
     if (status == 0)
-        return arena_string(task->arena, printed);
+        return printed;
     if (status == STATUS_NOT_FOUND && !printed[0])
         error_set(task->error, ERROR_SYSTEM,
                   "there is no C compiler: `%s` was not found. Install gcc or clang, or name one in CC",
@@ -121,10 +103,15 @@ static int keep_openmp(void *handle) {
     return ((int (*)(void))symbol)();
 }
 
-static bool load(Task *task, const char *source, const char *flags, Loaded *loaded) {
-    *loaded = (Loaded){.file = memfd_create("kernel", MFD_CLOEXEC)};
-    const char *all_flags = arena_format(task->arena, "%s %s", required_flags, flags);
-    if (run_script(task, build_script, all_flags, source, loaded->file)) {
+static Build start_build(Arena *arena, const char *source, const char *flags, bool is_parallel) {
+    int file = memfd_create("kernel", MFD_CLOEXEC);
+    const char *all_flags = arena_format(arena, "%s %s", required_flags, flags);
+    return (Build){source, is_parallel, shell_start(build_script, all_flags, source, file), file};
+}
+
+static bool finish_build(Task *task, Build build, Loaded *loaded) {
+    *loaded = (Loaded){.file = build.file};
+    if (finish_script(task, build.shell)) {
         loaded->handle = dlopen(arena_format(task->arena, "/proc/self/fd/%d", loaded->file), RTLD_NOW);
         loaded->kernel.entry = loaded->handle ? (CEntry)dlsym(loaded->handle, C_ENTRY_NAME) : NULL;
         if (loaded->kernel.entry) {
@@ -143,7 +130,7 @@ static bool load(Task *task, const char *source, const char *flags, Loaded *load
 // Returns the threads that a trivial kernel gets with these flags, or -1 if it cannot be built.
 static int try_flags(Task *task, const char *flags) {
     Loaded loaded;
-    if (!load(task, trial_source, flags, &loaded))
+    if (!finish_build(task, start_build(task->arena, trial_source, flags, true), &loaded))
         return -1;
     unload(&loaded);
     return loaded.kernel.threads;
@@ -166,30 +153,75 @@ static const char *chosen_flags(Arena *arena, const Compiler *compiler) {
     return text_string(&flags);
 }
 
-const CpuKernel *compiler_build(Task *task, const Program *program, COptions options) {
-    Compiler *compiler = compiler_of(task->tools);
-    options.hosted = true;
-    const char *source = emit_c(task->arena, program, options);
-    Loaded loaded, *kept = cache_find(&compiler->libraries, source);
-    if (kept)
-        return &kept->kernel;
-
-    // Most compilers take every flag, so the flags are only examined after a failure.
-    task_announce(task, "compiling C");
-    if (!load(task, source, chosen_flags(task->arena, compiler), &loaded) &&
-        (compiler->has_tried_flags || !sort_out_flags(task, compiler) ||
-         !load(task, source, chosen_flags(task->arena, compiler), &loaded)))
+static const CpuKernel *keep_build(Task *task, Build build) {
+    Loaded loaded;
+    if (!finish_build(task, build, &loaded))
         return NULL;
-    if (!loaded.kernel.threads || !c_is_parallel(program, options))
+    if (!loaded.kernel.threads || !build.is_parallel)
         loaded.kernel.threads = 1;
     Arena arena = {0};
-    kept = CLONE(&arena, Loaded, &loaded);
-    cache_add(&compiler->libraries, source, kept, arena);
+    Loaded *kept = CLONE(&arena, Loaded, &loaded);
+    cache_add(&task->tools->compiler->libraries, build.source, kept, arena);
     return &kept->kernel;
 }
 
+static Build *find_running(const Compiler *compiler, const char *source) {
+    for (int i = 0; i < compiler->running.count; i++)
+        if (strcmp(compiler->running.items[i].source, source) == 0)
+            return &compiler->running.items[i];
+    return NULL;
+}
+
+void compiler_settle(Task *task) {
+    Compiler *compiler = compiler_of(task->tools);
+    for (int i = 0; i < compiler->running.count; i++)
+        keep_build(task, compiler->running.items[i]);
+    memset(&compiler->running, 0, sizeof compiler->running);
+}
+
+static void settle(void *task) {
+    compiler_settle(task);
+}
+
+// Returns the program's C, which is then either kept or being compiled.
+static const char *start(Task *task, const Program *program, COptions options) {
+    Compiler *compiler = compiler_of(task->tools);
+    options.hosted = true;
+    const char *source = emit_c(task->arena, program, options);
+    if (cache_find(&compiler->libraries, source) || find_running(compiler, source))
+        return source;
+    if (!compiler->running.items)
+        task_defer(task, settle, task);
+    PUSH(task->arena, compiler->running,
+         start_build(task->arena, source, chosen_flags(task->arena, compiler),
+                     c_is_parallel(program, options)));
+    return source;
+}
+
+void compiler_start(Task *task, const Program *program, COptions options) {
+    start(task, program, options);
+}
+
+const CpuKernel *compiler_build(Task *task, const Program *program, COptions options) {
+    const char *source = start(task, program, options);
+    Compiler *compiler = task->tools->compiler;
+    Build *running = find_running(compiler, source);
+    if (!running)
+        return &((Loaded *)cache_find(&compiler->libraries, source))->kernel;
+    Build build = *running;
+    *running = compiler->running.items[--compiler->running.count];
+    task_announce(task, "compiling C");
+    const CpuKernel *kernel = keep_build(task, build);
+    // Most compilers take every flag, so the flags are only examined after a failure.
+    if (kernel || (!compiler->has_tried_flags && !sort_out_flags(task, compiler)))
+        return kernel;
+    return keep_build(
+        task, start_build(task->arena, source, chosen_flags(task->arena, compiler), build.is_parallel));
+}
+
 const char *compiler_version(Task *task) {
-    const char *printed = try_flags(task, "") < 0 ? NULL : run_script(task, version_script, "", "", -1);
+    const char *printed =
+        try_flags(task, "") < 0 ? NULL : finish_script(task, shell_start(version_script, "", "", -1));
     return printed ? arena_substring(task->arena, printed, strcspn(printed, "\n")) : NULL;
 }
 

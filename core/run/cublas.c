@@ -3,7 +3,8 @@
 #include <string.h>
 
 #define CUBLAS_SYMBOL(field, symbol, ...) {#symbol, offsetof(Cublas, field)},
-static const Symbol symbols[] = {CUBLAS_FUNCTIONS(CUBLAS_SYMBOL){0}};
+static const Symbol symbols[] = {
+    CUBLAS_FUNCTIONS(CUBLAS_SYMBOL){"cublasGetStatusName", offsetof(Cublas, name_status)}, {0}};
 
 typedef struct Routine {
     Type input, output;
@@ -35,12 +36,31 @@ Cublas *cublas_open(Task *task) {
     Cublas cublas = {0};
     if (!loader_open(&tools->arena, &library, &cublas, &cublas.path, task->error))
         return NULL;
-    int major = 0, minor = 0;
-    cublas.get_property(BLAS_PROPERTY_MAJOR, &major);
-    cublas.get_property(BLAS_PROPERTY_MINOR, &minor);
-    cublas.name = arena_format(&tools->arena, "cuBLAS %d.%d", major, minor);
+    int minor = 0;
+    int status = cublas.get_property(BLAS_PROPERTY_MAJOR, &cublas.major);
+    status = status ? status : cublas.get_property(BLAS_PROPERTY_MINOR, &minor);
+    if (status) {
+        error_set(task->error, ERROR_SYSTEM, "cuBLAS at %s could not give its version: %s", cublas.path,
+                  cublas.name_status(status));
+        return NULL;
+    }
+    cublas.name = arena_format(&tools->arena, "cuBLAS %d.%d", cublas.major, minor);
     tools->cublas = CLONE(&tools->arena, Cublas, &cublas);
     return tools->cublas;
+}
+
+Cublas *cublas_start(Task *task) {
+    Cublas *cublas = cublas_open(task);
+    int status = cublas && !cublas->handle ? cublas->create(&cublas->handle) : 0;
+    if (status == 0)
+        return cublas;
+    cublas->handle = NULL;
+    error_set(task->error, ERROR_SYSTEM, "%s could not start on this device: %s", cublas->name,
+              cublas->name_status(status));
+    int newest = driver_newest_toolkit(task->tools->driver);
+    if (cublas->major > newest)
+        error_append(task->error, "; the driver and the GPU need one for CUDA %d", newest);
+    return NULL;
 }
 
 // A scale factor has the type that the product is computed in.
@@ -91,17 +111,11 @@ bool cublas_multiply(Task *task, const Product *product, const DevicePointer *ar
     if (!routine)
         return error_set(task->error, ERROR_SYSTEM, "cuBLAS has no product of %s into %s",
                          type_name(product->input), type_name(product->output));
-    Cublas *cublas = cublas_open(task);
+    const Cublas *cublas = cublas_start(task);
     if (!cublas)
         return false;
-    int status = cublas->handle ? 0 : cublas->create(&cublas->handle);
-    if (status != 0) {
-        cublas->handle = NULL;
-        return error_set(task->error, ERROR_SYSTEM, "%s could not start on this device (status %d)",
-                         cublas->name, status);
-    }
-    status = multiply(cublas, routine, product, arrays,
-                      tf32 && product->input == TYPE_F32 ? BLAS_COMPUTE_TF32 : routine->compute_type);
-    return status == 0 || error_set(task->error, ERROR_SYSTEM, "%s turned down this product (status %d)",
-                                    cublas->name, status);
+    int status = multiply(cublas, routine, product, arrays,
+                          tf32 && product->input == TYPE_F32 ? BLAS_COMPUTE_TF32 : routine->compute_type);
+    return status == 0 || error_set(task->error, ERROR_SYSTEM, "%s could not compute this product: %s",
+                                    cublas->name, cublas->name_status(status));
 }

@@ -41,12 +41,17 @@ enum {
 
 typedef struct Cublas {
     CUBLAS_FUNCTIONS(FUNCTION_POINTER)
+    const char *(*name_status)(int status);
     const char *path, *name; // the name has the version: "cuBLAS 13.0"
+    int major;
     CublasHandle handle;
 } Cublas;
 
 // Opens the library, which needs no GPU.
 Cublas *cublas_open(Task *task);
+
+// Opens it and starts it on the current context.
+Cublas *cublas_start(Task *task);
 
 // Queues a product of the arrays on the default stream, given the current context. Unless `tf32` is set, f32
 // is true f32. Fails when cuBLAS cannot start, or has no routine for these types and sizes.

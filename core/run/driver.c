@@ -1,11 +1,35 @@
 #include "core/run/driver.h"
 
+#include <stdlib.h>
+
 #define DRIVER_SYMBOL(field, symbol, ...) {#symbol, offsetof(Driver, field)},
 static const Symbol symbols[] = {DRIVER_FUNCTIONS(DRIVER_SYMBOL){0}};
 
 // Never "libcuda.so": in a toolkit, that is a stub for the linker.
 static const Library library = {
     .title = "the CUDA driver", .variable = "LOOPWRIGHT_CUDA", .files = {"libcuda.so.1"}, .symbols = symbols};
+
+// One of the three.
+typedef struct Resource {
+    DevicePointer memory;
+    DeviceEvent event;
+    DeviceModule module;
+} Resource;
+
+static const struct {
+    int result;
+    const char *text;
+} advice[] = {
+    {DRIVER_OUT_OF_MEMORY,
+     "Other programs may hold the GPU's memory, which nvidia-smi shows; and large private "
+     "arrays take room for every thread that the GPU can run"},
+    {DRIVER_STUB_LIBRARY, "That library is a toolkit's stub. Take its `stubs` folder out of LD_LIBRARY_PATH"},
+    {DRIVER_DEVICE_UNAVAILABLE, "The GPU may be set to serve one process at a time, which nvidia-smi shows"},
+    {DRIVER_LAUNCH_TIMEOUT,
+     "A GPU that drives a display ends any kernel that takes a few seconds. Try smaller sizes"},
+    {DRIVER_SYSTEM_MISMATCH,
+     "The library and the kernel module differ in version, as they do between an update and a reboot"},
+};
 
 bool driver_is_installed(void) {
     Arena arena = {0};
@@ -19,10 +43,15 @@ bool driver_is_installed(void) {
 Driver *driver_open(Task *task) {
     Tools *tools = task->tools;
     Driver driver = {0};
-    if (!tools->driver && loader_open(&tools->arena, &library, &driver, &driver.path, task->error)) {
-        driver.get_version(&driver.version);
-        tools->driver = CLONE(&tools->arena, Driver, &driver);
-    }
+    if (tools->driver || !loader_open(&tools->arena, &library, &driver, &driver.path, task->error))
+        return tools->driver;
+    // A launch that blocks would be timed with its latency. Drivers before 12.2 would load all of cuBLAS at
+    // once.
+    unsetenv("CUDA_LAUNCH_BLOCKING");
+    setenv("CUDA_MODULE_LOADING", "LAZY", 0);
+    tools->driver = CLONE(&tools->arena, Driver, &driver);
+    if (!driver_check(task, driver.get_version(&tools->driver->version), "give its version"))
+        tools->driver = NULL;
     return tools->driver;
 }
 
@@ -35,17 +64,42 @@ int driver_newest_toolkit(const Driver *driver) {
 bool driver_check(Task *task, int result, const char *action) {
     if (result == 0)
         return true;
+    const Driver *driver = task->tools->driver;
     const char *name = NULL;
-    task->tools->driver->get_error_name(result, &name);
+    if (driver->get_error_name(result, &name) != 0 || !name)
+        name = "an error that it cannot name";
     task->retire = true;
-    error_set(task->error, ERROR_SYSTEM, "the CUDA driver could not %s: %s (%d)", action,
-              name ? name : "an unknown error", result);
+    error_set(task->error, ERROR_SYSTEM, "the CUDA driver could not %s: %s (%d)", action, name, result);
+    for (int i = 0; i < LENGTH(advice); i++)
+        if (advice[i].result == result)
+            error_append(task->error, "\n  %s", advice[i].text);
     if (result == DRIVER_UNSUPPORTED_PTX)
-        error_append(task->error,
-                     "\n  NVRTC is newer than the driver, which supports CUDA %d. Name an NVRTC of "
-                     "that version in LOOPWRIGHT_NVRTC, or update the driver",
-                     task->tools->driver->version / 1000);
+        error_append(
+            task->error,
+            "\n  NVRTC is newer than the driver, which supports CUDA %d.%d. Name an NVRTC that is no "
+            "newer in LOOPWRIGHT_NVRTC, or update the driver",
+            driver->version / 1000, driver->version % 1000 / 10);
     return false;
+}
+
+static int describe_gpu(Driver *driver) {
+    int major = 0, minor = 0, kilohertz = 0, bus_bits = 0;
+    const struct {
+        int attribute, *value;
+    } wanted[] = {
+        {DRIVER_ATTRIBUTE_MAJOR, &major},
+        {DRIVER_ATTRIBUTE_MINOR, &minor},
+        {DRIVER_ATTRIBUTE_L2_BYTES, &driver->l2_bytes},
+        {DRIVER_ATTRIBUTE_MEMORY_KILOHERTZ, &kilohertz},
+        {DRIVER_ATTRIBUTE_MEMORY_BUS_BITS, &bus_bits},
+    };
+    int result = driver->get_name(driver->name, sizeof driver->name - 1, driver->device);
+    for (int i = 0; i < LENGTH(wanted) && result == 0; i++)
+        result = driver->get_attribute(wanted[i].value, wanted[i].attribute, driver->device);
+    driver->architecture = result ? 0 : 10 * major + minor;
+    // Memory moves data on both edges of its clock.
+    driver->bandwidth = 2e3 * kilohertz * bus_bits / 8;
+    return result;
 }
 
 Driver *driver_find_gpu(Task *task) {
@@ -53,23 +107,16 @@ Driver *driver_find_gpu(Task *task) {
     if (!driver || driver->architecture)
         return driver;
     task_announce(task, "starting the CUDA driver");
-    int result = driver->initialize(0), major = 0, minor = 0;
+    int result = driver->initialize(0);
     if (result == DRIVER_NO_DEVICE) {
         error_set(task->error, ERROR_SYSTEM, "the CUDA driver sees no GPU");
         return NULL;
     }
-    if (!driver_check(task, result, "start") ||
-        !driver_check(task, driver->get_device(&driver->device, 0), "find a GPU"))
-        return NULL;
-    result = driver->get_name(driver->name, sizeof driver->name - 1, driver->device);
-    result = result ? result : driver->get_attribute(&major, DRIVER_ATTRIBUTE_MAJOR, driver->device);
-    result = result ? result : driver->get_attribute(&minor, DRIVER_ATTRIBUTE_MINOR, driver->device);
-    result =
-        result ? result : driver->get_attribute(&driver->l2_bytes, DRIVER_ATTRIBUTE_L2_BYTES, driver->device);
-    if (!driver_check(task, result, "describe the GPU"))
-        return NULL;
-    driver->architecture = 10 * major + minor;
-    return driver;
+    return driver_check(task, result, "start") &&
+                   driver_check(task, driver->get_device(&driver->device, 0), "find a GPU") &&
+                   driver_check(task, describe_gpu(driver), "describe the GPU")
+               ? driver
+               : NULL;
 }
 
 Driver *driver_start(Task *task) {
@@ -83,46 +130,75 @@ Driver *driver_start(Task *task) {
                : NULL;
 }
 
-// One of the three.
-typedef struct Resource {
-    const Driver *driver;
-    DevicePointer memory;
-    DeviceEvent event;
-    DeviceModule module;
-} Resource;
-
-static void release(void *user) {
-    const Resource *resource = user;
-    if (resource->memory)
-        resource->driver->release(resource->memory);
-    if (resource->event)
-        resource->driver->destroy_event(resource->event);
-    if (resource->module)
-        resource->driver->unload_module(resource->module);
+static const char *size_text(Arena *arena, double bytes) {
+    static const char *const units[] = {"bytes", "kB", "MB", "GB", "TB"};
+    int unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < LENGTH(units); unit++)
+        bytes /= 1000;
+    return arena_format(arena, "%.3g %s", bytes, units[unit]);
 }
 
-static void defer_release(Task *task, Resource resource) {
-    resource.driver = task->tools->driver;
-    task_defer(task, release, CLONE(task->arena, Resource, &resource));
+static bool measure_memory(Task *task, size_t *available, size_t *total) {
+    return driver_check(task, task->tools->driver->get_memory(available, total), "measure the GPU's memory");
 }
 
-DevicePointer driver_allocate(Task *task, int64_t bytes) {
+bool driver_check_capacity(Task *task, int64_t bytes) {
+    size_t available, total;
+    return measure_memory(task, &available, &total) &&
+           ((size_t)bytes <= total ||
+            error_set(task->error, ERROR_SYSTEM,
+                      "out of GPU memory: the kernel's arrays take %s, and %s has %s",
+                      size_text(task->arena, (double)bytes), task->tools->driver->name,
+                      size_text(task->arena, (double)total)));
+}
+
+static void hold(Task *task, Resource resource) {
+    PUSH(task->arena, task->tools->driver->held, resource);
+}
+
+DevicePointer driver_allocate(Task *task, int64_t bytes, const char *purpose) {
+    Arena *arena = task->arena;
     DevicePointer memory = 0;
+    size_t available, total;
     int result = task->tools->driver->allocate(&memory, (size_t)integer_max(bytes, 4));
-    if (!driver_check(task, result, arena_format(task->arena, "allocate %.4g MB", (double)bytes * 1e-6)))
-        return 0;
-    defer_release(task, (Resource){.memory = memory});
-    return memory;
+    if (result == 0)
+        hold(task, (Resource){.memory = memory});
+    else if (result != DRIVER_OUT_OF_MEMORY)
+        driver_check(task, result, arena_format(arena, "allocate memory for %s", purpose));
+    else if (measure_memory(task, &available, &total))
+        error_set(task->error, ERROR_SYSTEM,
+                  "out of GPU memory: %s more is needed for %s, and %s has %s of %s left",
+                  size_text(arena, (double)bytes), purpose, task->tools->driver->name,
+                  size_text(arena, (double)available), size_text(arena, (double)total));
+    return result ? 0 : memory;
 }
 
 DeviceEvent driver_event(Task *task) {
     DeviceEvent event = NULL;
     if (!driver_check(task, task->tools->driver->create_event(&event, 0), "create an event"))
         return NULL;
-    defer_release(task, (Resource){.event = event});
+    hold(task, (Resource){.event = event});
     return event;
 }
 
 void driver_defer_unload(Task *task, DeviceModule module) {
-    defer_release(task, (Resource){.module = module});
+    hold(task, (Resource){.module = module});
+}
+
+int driver_release(Task *task) {
+    Driver *driver = task->tools->driver;
+    if (!driver)
+        return 0;
+    int first = 0;
+    while (driver->held.count) {
+        Resource resource = driver->held.items[--driver->held.count];
+        int result = resource.memory  ? driver->release(resource.memory)
+                     : resource.event ? driver->destroy_event(resource.event)
+                                      : driver->unload_module(resource.module);
+        first = first ? first : result;
+    }
+    // The next task has another arena.
+    driver->held.items = NULL;
+    driver->held.capacity = 0;
+    return first;
 }

@@ -31,6 +31,7 @@ typedef struct CUstream_st *DeviceStream;
       (DeviceFunction, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,       \
        unsigned block_y, unsigned block_z, unsigned shared_bytes, DeviceStream, void **arguments, \
        void **extra))                                                                             \
+    X(get_memory, cuMemGetInfo_v2, (size_t * available, size_t * total))                          \
     X(allocate, cuMemAlloc_v2, (DevicePointer *, size_t bytes))                                   \
     X(release, cuMemFree_v2, (DevicePointer))                                                     \
     X(upload, cuMemcpyHtoD_v2, (DevicePointer to, const void *from, size_t bytes))                \
@@ -44,8 +45,15 @@ typedef struct CUstream_st *DeviceStream;
     X(elapsed_time, cuEventElapsedTime, (float *milliseconds, DeviceEvent start, DeviceEvent end))
 
 enum {
+    DRIVER_OUT_OF_MEMORY = 2,
+    DRIVER_STUB_LIBRARY = 34,
+    DRIVER_DEVICE_UNAVAILABLE = 46,
     DRIVER_NO_DEVICE = 100,
     DRIVER_UNSUPPORTED_PTX = 222,
+    DRIVER_LAUNCH_TIMEOUT = 702,
+    DRIVER_SYSTEM_MISMATCH = 803,
+    DRIVER_ATTRIBUTE_MEMORY_KILOHERTZ = 36,
+    DRIVER_ATTRIBUTE_MEMORY_BUS_BITS = 37,
     DRIVER_ATTRIBUTE_L2_BYTES = 38,
     DRIVER_ATTRIBUTE_MAJOR = 75,
     DRIVER_ATTRIBUTE_MINOR = 76,
@@ -58,9 +66,11 @@ typedef struct Driver {
     int version; // of CUDA: 13000 for 13.0
     // Set by driver_find_gpu:
     int device, architecture, l2_bytes;
+    double bandwidth; // of its memory at best, in bytes a second
     char name[256];
     // Set by driver_start:
     DeviceContext context;
+    LIST(struct Resource) held; // in the task's arena
 } Driver;
 
 // Whether the driver's library is there. It is not started.
@@ -78,9 +88,17 @@ int driver_newest_toolkit(const Driver *driver);
 // stay with a process for good.
 bool driver_check(Task *task, int result, const char *action);
 
-// Device memory, and an event, that last as long as the task; or 0.
-DevicePointer driver_allocate(Task *task, int64_t bytes);
+// Whether the GPU would have room for this many bytes if it held nothing else.
+bool driver_check_capacity(Task *task, int64_t bytes);
+
+// Device memory, and an event, that last until driver_release; or 0. `purpose` follows "for" in a message.
+// Running out of memory does not retire the worker.
+DevicePointer driver_allocate(Task *task, int64_t bytes, const char *purpose);
 DeviceEvent driver_event(Task *task);
 
-// Has a module unloaded when the task ends.
+// Has a module unloaded by driver_release.
 void driver_defer_unload(Task *task, DeviceModule module);
+
+// Gives back all that the task holds on the GPU, which it must do before it ends. Returns the first result
+// that is not 0.
+int driver_release(Task *task);

@@ -1,73 +1,95 @@
 #include "core/run/gpu.h"
 
-#include <string.h>
-
 #include "core/emit/c.h"
 #include "core/emit/cuda.h"
 #include "core/run/answers.h"
 #include "core/run/array.h"
-#include "core/run/nvrtc.h"
 
-static bool load_functions(GpuKernel *kernel, const Image *image) {
-    Task *task = kernel->task;
-    const Driver *driver = kernel->driver;
-    DeviceModule loaded = NULL;
-    // A cubin is for one family of chips. A driver that has no use for it can compile the PTX itself.
-    if (driver->load_module(&loaded, image->cubin.bytes) != 0 &&
-        !driver_check(task, driver->load_module(&loaded, image->ptx), "load the kernel"))
-        return false;
-    driver_defer_unload(task, loaded);
-    for (int i = 0; i < kernel->module->launches.count; i++) {
-        const Launch *launch = &kernel->module->launches.items[i];
-        if (!driver_check(task, driver->get_function(&kernel->functions[i], loaded, launch->name),
-                          "find the kernel"))
-            return false;
-        if (launch->dynamic_shared_bytes &&
-            !driver_check(task,
-                          driver->set_function_attribute(kernel->functions[i],
-                                                         DRIVER_FUNCTION_DYNAMIC_SHARED_BYTES,
-                                                         (int)launch->dynamic_shared_bytes),
-                          "give the kernel its shared memory"))
-            return false;
-    }
-    return true;
-}
-
-GpuKernel *gpu_load(Task *task, const Program *program) {
+GpuKernel *gpu_start(Task *task, const Program *program) {
     Arena *arena = task->arena;
-    const Driver *driver = driver_start(task);
+    const Driver *driver = driver_find_gpu(task);
     const Module *module =
         driver ? module_lower(arena, program, target_for_architecture(driver->architecture), task->error)
                : NULL;
     const Nvrtc *nvrtc = module ? nvrtc_require(task) : NULL;
     if (!nvrtc)
         return NULL;
-    const Image *image = nvrtc_compile(task, emit_cuda(arena, module).text,
-                                       nvrtc_architecture_for(nvrtc, driver->architecture), false);
-    GpuKernel kernel = {task, driver, module, NEW_ARRAY(arena, DeviceFunction, module->launches.count),
+    GpuKernel kernel = {task,
+                        driver,
+                        module,
+                        nvrtc_start(task, emit_cuda(arena, module).text,
+                                    nvrtc_architecture_for(nvrtc, driver->architecture), false),
+                        NEW_ARRAY(arena, DeviceFunction, module->launches.count),
                         NEW_ARRAY(arena, DevicePointer, module->arrays.count)};
-    if (!image || !load_functions(&kernel, image))
-        return NULL;
-    for (int i = 0; i < module->arrays.count; i++) {
-        kernel.arrays[i] = driver_allocate(task, module->arrays.items[i].bytes);
-        if (!kernel.arrays[i])
-            return NULL;
-    }
-    return CLONE(arena, GpuKernel, &kernel);
+    int64_t bytes = 0;
+    for (int i = 0; i < module->arrays.count; i++)
+        bytes = integer_add(bytes, module->arrays.items[i].bytes);
+    return kernel.compilation && driver_start(task) && driver_check_capacity(task, bytes)
+               ? CLONE(arena, GpuKernel, &kernel)
+               : NULL;
 }
 
-bool gpu_upload(const GpuKernel *kernel, void *const *arrays) {
+// A driver that loads lazily looks at a kernel only when it is asked for.
+static int load_image(const GpuKernel *kernel, const void *image) {
+    DeviceModule loaded = NULL;
+    int result = kernel->driver->load_module(&loaded, image);
+    if (result == 0)
+        driver_defer_unload(kernel->task, loaded);
+    for (int i = 0; i < kernel->module->launches.count && result == 0; i++)
+        result = kernel->driver->get_function(&kernel->functions[i], loaded,
+                                              kernel->module->launches.items[i].name);
+    return result;
+}
+
+bool gpu_load(GpuKernel *kernel) {
+    Task *task = kernel->task;
+    const Module *module = kernel->module;
+    const Image *image = nvrtc_finish(kernel->compilation);
+    if (!image)
+        return false;
+    task_announce(task, "loading the kernel on %s", kernel->driver->name);
+    // A cubin is for one family of chips. A driver that has no use for it can compile the PTX itself.
+    if (load_image(kernel, image->cubin.bytes) != 0 &&
+        !driver_check(task, load_image(kernel, image->ptx), "load the kernel"))
+        return false;
+    for (int i = 0; i < module->launches.count; i++) {
+        int bytes = (int)module->launches.items[i].dynamic_shared_bytes;
+        if (bytes && !driver_check(task,
+                                   kernel->driver->set_function_attribute(
+                                       kernel->functions[i], DRIVER_FUNCTION_DYNAMIC_SHARED_BYTES, bytes),
+                                   "give the kernel its shared memory"))
+            return false;
+    }
+    for (int i = 0; i < module->arrays.count; i++) {
+        kernel->arrays[i] =
+            driver_allocate(task, module->arrays.items[i].bytes, module->arrays.items[i].buffer->name);
+        if (!kernel->arrays[i])
+            return false;
+    }
+    return true;
+}
+
+static bool reset_arrays(const GpuKernel *kernel, void *const *arrays, bool outputs) {
     int result = 0;
     for (int i = 0; i < kernel->module->arrays.count && result == 0; i++) {
         DeviceArray array = kernel->module->arrays.items[i];
-        if (array.buffer->role == ROLE_TEMPORARY)
+        if (buffer_is_output(array.buffer) != outputs)
+            continue;
+        if (array.buffer->role == ROLE_TEMPORARY || array.buffer->role == ROLE_OUT)
             result = kernel->driver->fill(kernel->arrays[i], (unsigned char)poison_byte(array.buffer->type),
                                           (size_t)array.bytes);
         else
-            result = kernel->driver->upload(kernel->arrays[i], arrays[i],
-                                            (size_t)round_up(buffer_bytes(array.buffer), 4));
+            result = kernel->driver->upload(kernel->arrays[i], arrays[i], (size_t)buffer_bytes(array.buffer));
     }
     return driver_check(kernel->task, result, "copy the inputs to the GPU");
+}
+
+bool gpu_upload_inputs(const GpuKernel *kernel, void *const *arrays) {
+    return reset_arrays(kernel, arrays, false);
+}
+
+bool gpu_reset_outputs(const GpuKernel *kernel, void *const *arrays) {
+    return reset_arrays(kernel, arrays, true);
 }
 
 typedef struct Launcher {
@@ -126,45 +148,5 @@ bool answer_gpu(Task *task) {
         return false;
     field_set_string(task->arena, task->reply, "name", driver->name);
     field_set_integer(task->arena, task->reply, "architecture", driver->architecture);
-    return true;
-}
-
-static const Datum *triple(Arena *arena, const int64_t *sizes) {
-    Datum *list = datum_table(arena);
-    for (int i = 0; i < 3; i++)
-        datum_push(arena, list, datum_integer(arena, sizes[i]));
-    return list;
-}
-
-bool answer_compile(Task *task) {
-    Arena *arena = task->arena;
-    int architecture = (int)field_integer(task->request.body, "architecture");
-    const Program *program = task_program(task, "program");
-    const Module *module =
-        program ? module_lower(arena, program, target_for_architecture(architecture), task->error) : NULL;
-    const Image *image = module && nvrtc_require(task)
-                             ? nvrtc_compile(task, emit_cuda(arena, module).text, architecture,
-                                             field_boolean(task->request.body, "with_lines"))
-                             : NULL;
-    if (!image)
-        return false;
-    for (int i = 0; i < module->launches.count; i++) {
-        const Launch *launch = &module->launches.items[i];
-        Usage usage;
-        if (!image_usage(arena, image, launch->name, &usage))
-            return error_set(task->error, ERROR_SYSTEM, "NVRTC's report does not say what %s uses:\n%.2000s",
-                             launch->name, image->log);
-        Datum *entry = datum_table(arena);
-        field_set_string(arena, entry, "name", launch->name);
-        datum_set(arena, entry, "grid", triple(arena, launch->grid));
-        datum_set(arena, entry, "block", triple(arena, launch->block));
-        field_set_integer(arena, entry, "registers", usage.registers);
-        field_set_integer(arena, entry, "spill_bytes", usage.spill_bytes);
-        field_set_integer(arena, entry, "stack_bytes", usage.stack_bytes);
-        field_set_integer(arena, entry, "shared_bytes", launch->shared_bytes);
-        datum_push(arena, task->reply, entry);
-    }
-    PUSH(arena, task->reply_blobs, (Blob){image->ptx, strlen(image->ptx)});
-    PUSH(arena, task->reply_blobs, image->cubin);
     return true;
 }

@@ -3,20 +3,28 @@
 
 #include "core/lower/module.h"
 #include "core/run/driver.h"
+#include "core/run/nvrtc.h"
 
 typedef struct GpuKernel {
     Task *task;
     const Driver *driver;
     const Module *module;
+    Compilation *compilation;
     DeviceFunction *functions; // for each launch
     DevicePointer *arrays;     // for each of the module's arrays, so the parameters come first
 } GpuKernel;
 
-// Compiles and loads a program with no findings, and allocates its arrays, for as long as the task lasts.
-GpuKernel *gpu_load(Task *task, const Program *program);
+// Starts to compile a program with no findings, and opens the GPU meanwhile.
+GpuKernel *gpu_start(Task *task, const Program *program);
 
-// Copies every parameter to the GPU, and poisons the temporaries there.
-bool gpu_upload(const GpuKernel *kernel, void *const *arrays);
+// Waits for the compiler, loads the kernels and allocates the arrays. They last until driver_release.
+bool gpu_load(GpuKernel *kernel);
+
+// Copies the parameters that are not outputs to the GPU, and poisons the temporaries there.
+bool gpu_upload_inputs(const GpuKernel *kernel, void *const *arrays);
+
+// Copies each `inout` parameter to the GPU, and poisons each `out` there.
+bool gpu_reset_outputs(const GpuKernel *kernel, void *const *arrays);
 
 // Queues the launches, with or without those under `once:`. It does not wait for them.
 bool gpu_launch(const GpuKernel *kernel, bool with_once);

@@ -20,8 +20,7 @@ const char *distribution_name(Distribution distribution) {
 void **arrays_allocate(Task *task, const Program *program) {
     void **arrays = NEW_ARRAY(task->arena, void *, program->parameters.count);
     for (int i = 0; i < program->parameters.count; i++) {
-        // A GPU's arrays are whole words, and are copied whole.
-        arrays[i] = task_allocate(task, round_up(buffer_bytes(program->parameters.items[i]), 4));
+        arrays[i] = task_allocate(task, buffer_bytes(program->parameters.items[i]));
         if (!arrays[i])
             return NULL;
     }
@@ -35,13 +34,29 @@ static int64_t draw_integer(Type type, Distribution distribution, uint64_t bits)
     return sign * (1 + (int64_t)(bits & 3));
 }
 
-static double draw_real(Type type, Distribution distribution, uint64_t bits) {
-    if (distribution == DISTRIBUTION_INTEGERS)
-        return (double)draw_integer(type, distribution, bits);
-    if (distribution == DISTRIBUTION_REALS)
-        return (double)(int64_t)bits * 0x1p-63;
+static double draw_positive(uint64_t bits) {
     double above_one = 1 + (double)(int64_t)(bits >> 1) * 0x1p-63;
     return bits & 1 ? above_one : 1 / above_one;
+}
+
+// A batch at a time, so that the choices of type and distribution stay out of the inner loops.
+static void fill_randomly(Type type, void *array, int64_t start, int64_t end, Draw draw) {
+    enum { BATCH = 512 };
+    double numbers[BATCH];
+    bool is_whole = !type_is_float(type) || draw.distribution == DISTRIBUTION_INTEGERS;
+    for (; start < end; start += BATCH) {
+        uint64_t first = (uint64_t)start, count = (uint64_t)integer_min(BATCH, end - start);
+        if (is_whole)
+            for (uint64_t i = 0; i < count; i++)
+                numbers[i] = (double)draw_integer(type, draw.distribution, random_bits(draw.seed, first + i));
+        else if (draw.distribution == DISTRIBUTION_REALS)
+            for (uint64_t i = 0; i < count; i++)
+                numbers[i] = (double)(int64_t)random_bits(draw.seed, first + i) * 0x1p-63;
+        else
+            for (uint64_t i = 0; i < count; i++)
+                numbers[i] = draw_positive(random_bits(draw.seed, first + i));
+        elements_write_cut(type, array, start, numbers, (int)count);
+    }
 }
 
 static void fill_run(const Buffer *buffer, char *array, int64_t start, int64_t count, Draw draw) {
@@ -52,15 +67,8 @@ static void fill_run(const Buffer *buffer, char *array, int64_t start, int64_t c
     } else if (buffer->value_count) {
         for (int64_t i = start; i < start + count; i++)
             element_write(type, array, i, buffer->values[buffer->value_count == 1 ? 0 : i]);
-    } else if (type_is_float(type)) {
-        for (int64_t i = start; i < start + count; i++)
-            element_write_cut(type, array, i,
-                              draw_real(type, draw.distribution, random_bits(draw.seed, (uint64_t)i)));
     } else {
-        for (int64_t i = start; i < start + count; i++) {
-            int64_t integer = draw_integer(type, draw.distribution, random_bits(draw.seed, (uint64_t)i));
-            element_write(type, array, i, (Literal){.is_integer = true, .integer = integer});
-        }
+        fill_randomly(type, array, start, start + count, draw);
     }
 }
 
@@ -70,12 +78,4 @@ void array_fill(const Program *program, void *const *arrays, int position, const
     int64_t count = box_elements(box), run = box_run_length(box, buffer);
     for (int64_t n = 0; n < count; n += run)
         fill_run(buffer, arrays[position], box_position(box, buffer, n), run, draw);
-}
-
-void arrays_fill(const Program *program, void *const *arrays, bool outputs, Draw draw) {
-    for (int i = 0; i < program->parameters.count; i++) {
-        Box box = box_whole(program->parameters.items[i]);
-        if (buffer_is_output(program->parameters.items[i]) == outputs)
-            array_fill(program, arrays, i, &box, draw);
-    }
 }

@@ -28,6 +28,3 @@ void **arrays_allocate(Task *task, const Program *program);
 // Starts a box of the parameter at a position afresh: an `out` with poison, a `const` with the values that it
 // carries, and any other with random data.
 void array_fill(const Program *program, void *const *arrays, int position, const Box *box, Draw draw);
-
-// The same for the whole of every output, or of every other parameter.
-void arrays_fill(const Program *program, void *const *arrays, bool outputs, Draw draw);

@@ -325,7 +325,7 @@ static void assign(const Action *action) {
     }
     result = convert(result, target->type, target->from);
     if (type_is_float(target->from))
-        element_write_cut(target->from, target->array, add_up(target->sum), result.real);
+        elements_write_cut(target->from, target->array, add_up(target->sum), &result.real, 1);
     else
         element_write(target->from, target->array, add_up(target->sum),
                       (Literal){.is_integer = true, .integer = result.integer});

@@ -26,7 +26,9 @@ typedef struct _nvrtcProgram *NvrtcProgram;
 
 typedef struct Nvrtc {
     NVRTC_FUNCTIONS(FUNCTION_POINTER)
+    const char *(*describe_error)(int result);
     const char *path;
+    int newest_toolkit; // that the driver could serve when this was chosen
     int major, minor;
     int *architectures, architecture_count; // that it compiles for, in rising order
     Cache images;
@@ -51,9 +53,13 @@ Nvrtc *nvrtc_require(Task *task);
 // The newest architecture that NVRTC knows and a GPU of this one can run; failing that, this one.
 int nvrtc_architecture_for(const Nvrtc *nvrtc, int architecture);
 
-// Compiles for an architecture such as 90, unless the same has been compiled before. NVRTC must be open.
-// `with_lines` puts .loc directives in the PTX.
-const Image *nvrtc_compile(Task *task, const char *source, int architecture, bool with_lines);
+// Starts to compile for an architecture such as 90 in the background, unless the same has been compiled
+// before. NVRTC must be open. `with_lines` puts .loc directives in the PTX. Any number may be under way.
+typedef struct Compilation Compilation;
+Compilation *nvrtc_start(Task *task, const char *source, int architecture, bool with_lines);
+
+// Waits for the image, or for the reason why there is none. The end of the task waits for any that are left.
+const Image *nvrtc_finish(Compilation *compilation);
 
 // Reads one kernel's usage from the log. False if the log does not have it.
 bool image_usage(Arena *arena, const Image *image, const char *kernel, Usage *usage);

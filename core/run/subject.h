@@ -7,15 +7,20 @@
 typedef struct Subject {
     const Program *program;
     bool is_on_gpu;
+    COptions options;     // on the CPU
     const CpuKernel *cpu; // one of these two, once loaded
-    const GpuKernel *gpu;
+    GpuKernel *gpu;
 } Subject;
 
-// Reads the program from the request.
-bool subject_read(Task *task, Subject *subject);
+// Reads the program from the request, has `answer` do the work, and then gives back all that was taken on the
+// GPU, so that it is free by the time that the session hears.
+bool subject_answer(Task *task, bool (*answer)(Task *task, Subject *subject));
 
-// Compiles it, and names its device in the reply. The options matter on the CPU.
-bool subject_load(Task *task, Subject *subject, COptions options);
+// Starts to compile it in the background. The options matter on the CPU.
+bool subject_start(Task *task, Subject *subject, COptions options);
+
+// Waits for that, and names its device in the reply.
+bool subject_load(Task *task, Subject *subject);
 
 // What messages call its device: "the CPU", or the GPU's name.
 const char *subject_place(const Subject *subject);

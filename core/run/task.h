@@ -13,6 +13,7 @@ typedef struct Tools {
     struct Driver *driver;
     struct Cublas *cublas;
     struct Openblas *openblas;
+    struct Store *store;
 } Tools;
 
 typedef struct Cleanup {

@@ -6,20 +6,23 @@
 #include "core/run/cublas.h"
 #include "core/run/measure.h"
 #include "core/run/openblas.h"
-#include "core/run/trial.h"
+#include "core/run/verdict.h"
 
 // What the reference may cost, as in check.c. It is less, since a timing is asked for again and again.
 static const double budget = 16e6;
 
-// Filling this many times the L2 cache empties it, and lasts long enough for the launch to be queued behind
-// it, so that the launch's latency falls outside the events.
+// Before each run on a GPU, memory is filled. That empties the L2 cache; and it lasts long enough for the
+// host to queue the run behind it, cuBLAS's choice of a kernel included, so that no latency falls between the
+// events.
 enum { FLUSH_FACTOR = 4 };
+static const double flush_seconds = 100e-6;
 
 typedef struct Bench {
     Task *task;
-    Subject subject;
+    Subject *subject;
     Trial trial;
     Product product;
+    bool is_product;
     // On a GPU:
     const Driver *driver;
     DeviceEvent start, end;
@@ -32,7 +35,7 @@ typedef struct Bench {
 // Run after run on its own results, an `inout` array could reach infinities or subnormals, which change
 // speed.
 static void restore_on_cpu(const Bench *bench) {
-    const Program *program = bench->subject.program;
+    const Program *program = bench->subject->program;
     for (int i = 0; i < program->parameters.count; i++) {
         Box whole = box_whole(program->parameters.items[i]);
         if (program->parameters.items[i]->role == ROLE_INOUT)
@@ -44,13 +47,13 @@ static bool time_cpu_kernel(void *user, double *seconds) {
     const Bench *bench = user;
     restore_on_cpu(bench);
     double start = clock_seconds();
-    start += bench->subject.cpu->entry(bench->trial.arrays, NULL, clock_seconds);
+    start += bench->subject->cpu->entry(bench->trial.arrays, NULL, clock_seconds);
     *seconds = clock_seconds() - start;
     return true;
 }
 
 static bool run_openblas(const Bench *bench) {
-    return openblas_multiply(bench->task, &bench->product, bench->trial.arrays, bench->subject.cpu->threads);
+    return openblas_multiply(bench->task, &bench->product, bench->trial.arrays, bench->subject->cpu->threads);
 }
 
 static bool time_openblas(void *user, double *seconds) {
@@ -62,15 +65,18 @@ static bool time_openblas(void *user, double *seconds) {
 }
 
 static size_t flush_bytes(const Bench *bench) {
-    return (size_t)integer_max(4, FLUSH_FACTOR * (int64_t)bench->driver->l2_bytes);
+    const Driver *driver = bench->driver;
+    return (size_t)round_up(
+        integer_max(FLUSH_FACTOR * (int64_t)driver->l2_bytes, (int64_t)(flush_seconds * driver->bandwidth)),
+        256);
 }
 
 static bool start_events(const Bench *bench) {
-    Buffers parameters = bench->subject.program->parameters;
+    Buffers parameters = bench->subject->program->parameters;
     int result = 0;
     for (int i = 0; i < parameters.count && result == 0; i++)
         if (bench->pristine[i])
-            result = bench->driver->copy(bench->subject.gpu->arrays[i], bench->pristine[i],
+            result = bench->driver->copy(bench->subject->gpu->arrays[i], bench->pristine[i],
                                          (size_t)buffer_bytes(parameters.items[i]));
     result = result ? result : bench->driver->fill(bench->flush, 0, flush_bytes(bench));
     result = result ? result : bench->driver->record_event(bench->start, NULL);
@@ -88,12 +94,11 @@ static bool stop_events(const Bench *bench, double *seconds) {
 
 static bool time_gpu_kernel(void *user, double *seconds) {
     const Bench *bench = user;
-    return start_events(bench) && gpu_launch(bench->subject.gpu, false) && stop_events(bench, seconds);
+    return start_events(bench) && gpu_launch(bench->subject->gpu, false) && stop_events(bench, seconds);
 }
 
 static bool run_cublas(const Bench *bench) {
-    return cublas_multiply(bench->task, &bench->product, bench->subject.gpu->arrays,
-                           bench->trial.leeway.tf32);
+    return cublas_multiply(bench->task, &bench->product, bench->subject->gpu->arrays, bench->trial.is_tf32);
 }
 
 static bool time_cublas(void *user, double *seconds) {
@@ -111,22 +116,23 @@ static bool time_copy(void *user, double *seconds) {
 
 static bool prepare_gpu(Bench *bench) {
     Task *task = bench->task;
-    Buffers parameters = bench->subject.program->parameters;
-    bench->driver = bench->subject.gpu->driver;
+    Buffers parameters = bench->subject->program->parameters;
+    bench->driver = bench->subject->gpu->driver;
     bench->pristine = NEW_ARRAY(task->arena, DevicePointer, parameters.count);
     restore_on_cpu(bench);
     for (int i = 0; i < parameters.count; i++) {
         if (parameters.items[i]->role != ROLE_INOUT)
             continue;
         int64_t bytes = buffer_bytes(parameters.items[i]);
-        bench->pristine[i] = driver_allocate(task, bytes);
+        bench->pristine[i] = driver_allocate(
+            task, bytes, arena_format(task->arena, "a copy of %s", parameters.items[i]->name));
         if (!bench->pristine[i] ||
             !driver_check(task,
                           bench->driver->upload(bench->pristine[i], bench->trial.arrays[i], (size_t)bytes),
                           "copy the inputs to the GPU"))
             return false;
     }
-    bench->flush = driver_allocate(task, (int64_t)flush_bytes(bench));
+    bench->flush = driver_allocate(task, (int64_t)flush_bytes(bench), "emptying the L2 cache");
     bench->start = bench->flush ? driver_event(task) : NULL;
     bench->end = bench->start ? driver_event(task) : NULL;
     return bench->end != NULL;
@@ -136,22 +142,21 @@ static bool prepare_gpu(Bench *bench) {
 static bool prepare_copy(Bench *bench) {
     int64_t bytes = round_up((int64_t)(program_traffic(bench->trial.original) / 2), 16);
     bench->copy_bytes = (size_t)bytes;
-    bench->copy_source = driver_allocate(bench->task, bytes);
-    bench->copy_destination = bench->copy_source ? driver_allocate(bench->task, bytes) : 0;
+    bench->copy_source = driver_allocate(bench->task, bytes, "a copy to compare with");
+    bench->copy_destination =
+        bench->copy_source ? driver_allocate(bench->task, bytes, "a copy to compare with") : 0;
     return bench->copy_destination &&
            driver_check(bench->task, bench->driver->fill(bench->copy_source, 0x5a, bench->copy_bytes),
                         "fill device memory");
 }
 
-static bool verify_kernel(Bench *bench, Distribution distribution, double *seconds) {
+static bool verify_kernel(Bench *bench, double *seconds) {
     Trial *trial = &bench->trial;
-    if (!trial_draw(trial, distribution))
-        return false;
     trial_reset_outputs(trial);
-    if (!subject_run(bench->task, &bench->subject, trial->arrays, seconds))
+    if (!subject_run(bench->task, bench->subject, trial->arrays, seconds))
         return false;
     trial_gather(trial);
-    if (trial_compare(trial, trial->leeway, subject_place(&bench->subject)))
+    if (verdict_compare(trial, trial->may_round, subject_place(bench->subject)))
         return true;
     if (bench->task->error->kind == ERROR_MISMATCH)
         error_append(bench->task->error, "\n  a kernel whose output is wrong gets no time");
@@ -162,20 +167,21 @@ static bool verify_kernel(Bench *bench, Distribution distribution, double *secon
 static const char *verify_baseline(Bench *bench) {
     Task *task = bench->task;
     Trial *trial = &bench->trial;
-    const GpuKernel *gpu = bench->subject.gpu;
+    const GpuKernel *gpu = bench->subject->gpu;
     task_announce(task, "running the baseline");
     trial_reset_outputs(trial);
-    if (gpu ? !gpu_upload(gpu, trial->arrays) || !run_cublas(bench) || !gpu_download(gpu, trial->arrays)
+    if (gpu ? !gpu_reset_outputs(gpu, trial->arrays) || !run_cublas(bench) ||
+                  !gpu_download(gpu, trial->arrays)
             : !run_openblas(bench))
         return NULL;
     const char *path, *name = gpu ? task->tools->cublas->name : openblas_open(task, &path);
     trial_gather(trial);
-    if (!trial_compare(trial, (Leeway){.is_allowed = true, .tf32 = trial->leeway.tf32}, name))
+    if (!verdict_compare(trial, true, name))
         return NULL;
     if (!gpu)
         return name;
     return arena_format(task->arena, "%s (%s)", name,
-                        trial->leeway.tf32 ? "tf32" : type_name(bench->product.input));
+                        trial->is_tf32 ? "tf32" : type_name(bench->product.input));
 }
 
 static double median_seconds(const Contender *contender) {
@@ -197,48 +203,68 @@ static void report_kernel(const Bench *bench, const Contender *kernel) {
 // Adds the contender that the kernel is measured beside, if there is one: a vendor's routine, else a copy.
 static bool find_rival(Bench *bench, Contender *rival) {
     Task *task = bench->task;
-    if (product_recognize(task->arena, bench->trial.original, &bench->product)) {
+    if (bench->is_product) {
         const char *name = verify_baseline(bench);
         if (name) {
             field_set_string(task->arena, task->reply, "baseline", name);
-            rival->run = bench->subject.gpu ? time_cublas : time_openblas;
+            rival->run = bench->subject->gpu ? time_cublas : time_openblas;
             return true;
         }
         field_set_string(task->arena, task->reply, "no_baseline", task->error->message);
         if (task->retire)
             return false;
     }
-    if (!bench->subject.gpu)
+    if (!bench->subject->gpu)
         return true;
-    rival->run = time_copy;
-    return prepare_copy(bench);
+    // A kernel that leaves no room for the copy is timed alone.
+    if (prepare_copy(bench))
+        rival->run = time_copy;
+    else if (!bench->is_product)
+        field_set_string(task->arena, task->reply, "no_baseline", task->error->message);
+    return !task->retire;
 }
 
-bool answer_time(Task *task) {
-    Bench bench = {.task = task};
+// The compilers work in the background, while this does all that does not need the kernel.
+static bool prepare(Bench *bench) {
+    Task *task = bench->task;
+    Trial *trial = &bench->trial;
+    if (!trial_begin(task, trial, bench->subject, budget, true) ||
+        !subject_start(task, bench->subject, (COptions){0}))
+        return false;
+    bench->is_product = product_recognize(task->arena, trial->original, &bench->product);
+    // A vendor's routine sums in an order of its own.
+    if (trial->may_round || (bench->is_product && type_is_float(bench->product.output)))
+        trial_foresee_bounds(trial);
+    // If it fails, the baseline will try again, and say why.
+    if (bench->is_product && bench->subject->gpu)
+        cublas_start(task);
+    return trial_draw(trial, DISTRIBUTION_REALS) && subject_load(task, bench->subject);
+}
+
+static bool time_subject(Task *task, Subject *subject) {
+    Bench bench = {.task = task, .subject = subject};
     Trial *trial = &bench.trial;
     double first_run;
-    if (!subject_read(task, &bench.subject) || !trial_begin(task, trial, &bench.subject, budget, true) ||
-        !subject_load(task, &bench.subject, (COptions){0}) ||
-        !verify_kernel(&bench, DISTRIBUTION_REALS, &first_run))
+    if (!prepare(&bench))
+        return false;
+    // No compiler may compete with a run that counts, and on the CPU even the first can.
+    compiler_settle(task);
+    if (!verify_kernel(&bench, &first_run))
         return false;
     // Where a tolerance was needed, it could have hidden a dropped term.
     bool needs_exact_pass = trial->max_error > 0 && trial_has_exact_inputs(trial);
 
-    bool is_on_gpu = bench.subject.is_on_gpu;
+    bool is_on_gpu = subject->is_on_gpu;
     Contender contenders[2] = {{.run = is_on_gpu ? time_gpu_kernel : time_cpu_kernel, .user = &bench},
                                {.user = &bench}};
     if (!is_on_gpu)
         measure_offer(task->arena, &contenders[0], first_run);
     if ((is_on_gpu && !prepare_gpu(&bench)) || !find_rival(&bench, &contenders[1]))
         return false;
-    // Trying the baseline has poisoned whatever `once:` computed.
-    if (is_on_gpu && block_collect(task->arena, bench.subject.program->body, STATEMENT_ONCE).count &&
-        !gpu_launch(bench.subject.gpu, true))
-        return false;
-    task_announce(task, "timing on %s", subject_place(&bench.subject));
+    task_announce(task, "timing on %s", subject_place(subject));
     if (!measure(task->arena, contenders, contenders[1].run ? 2 : 1) ||
-        (needs_exact_pass && !verify_kernel(&bench, DISTRIBUTION_INTEGERS, &first_run)))
+        (needs_exact_pass &&
+         (!trial_draw(trial, DISTRIBUTION_INTEGERS) || !verify_kernel(&bench, &first_run))))
         return false;
 
     report_kernel(&bench, &contenders[0]);
@@ -248,4 +274,8 @@ bool answer_time(Task *task) {
     else if (contenders[1].run)
         field_set_real(task->arena, task->reply, "baseline_ms", 1e3 * median_seconds(&contenders[1]));
     return true;
+}
+
+bool answer_time(Task *task) {
+    return subject_answer(task, time_subject);
 }

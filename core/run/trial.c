@@ -1,16 +1,16 @@
 #include "core/run/trial.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "core/run/clock.h"
 #include "core/run/interpret.h"
+#include "core/run/store.h"
 #include "core/run/tolerance.h"
 
-enum { INTERPRETER_SLOWDOWN = 4, EVIDENCE_ELEMENTS = 65536 };
+enum { INTERPRETER_SLOWDOWN = 4 };
 
-static const Buffer *buffer_of(const Trial *trial, const Window *window) {
+const Buffer *trial_buffer(const Trial *trial, const Window *window) {
     return trial->original->parameters.items[window->parameter];
 }
 
@@ -28,65 +28,52 @@ static bool is_tf32(const Value *value) {
     return value->kind == VALUE_TF32;
 }
 
-static Leeway leeway_of(Task *task, const Subject *subject) {
-    bool rounded = field_boolean(task->request.body, "rounded");
-    Leeway leeway = {rounded || field_boolean(task->request.body, "reassociated"),
-                     rounded && program_has_value(task->arena, subject->program, is_tf32)};
+static bool may_round(Task *task, const Subject *subject) {
+    bool may =
+        field_boolean(task->request.body, "rounded") || field_boolean(task->request.body, "reassociated");
     if (!subject->is_on_gpu)
-        return leeway;
+        return may;
     // A program can be loaded with these in it, and then no step has marked it.
-    leeway.is_allowed |= program_has_value(task->arena, subject->program, value_is_approximate);
+    may |= program_has_value(task->arena, subject->program, value_is_approximate);
     Block loops = block_collect(task->arena, subject->program->body, STATEMENT_LOOP);
     for (int i = 0; i < loops.count; i++)
-        leeway.is_allowed |= loops.items[i]->reduce || loops.items[i]->binding == BINDING_INSTRUCTION;
-    return leeway;
+        may |= loops.items[i]->reduce || loops.items[i]->binding == BINDING_INSTRUCTION;
+    return may;
 }
 
-// An array for each window, with elements of the window's own type, or else of f64.
-static void **allocate_windows(const Trial *trial, bool of_own_type) {
-    void **arrays = NEW_ARRAY(trial->task->arena, void *, trial->sample.windows.count);
-    for (int i = 0; i < trial->sample.windows.count; i++) {
-        const Window *window = &trial->sample.windows.items[i];
-        Type type = of_own_type ? buffer_of(trial, window)->type : TYPE_F64;
-        arrays[i] = task_allocate(trial->task, integer_multiply(box_elements(&window->box), type_size(type)));
-        if (!arrays[i])
-            return NULL;
-    }
-    return arrays;
+static COptions reference_options(const Trial *trial) {
+    return (COptions){.sequential = true, .poisoned = true, .ranged = !trial->sample.is_whole};
 }
 
-static const CpuKernel *build_reference(const Trial *trial, const Program *program) {
-    return compiler_build(
-        trial->task, program,
-        (COptions){.sequential = true, .poisoned = true, .ranged = !trial->sample.is_whole});
+static void choose_sample(Trial *trial, double budget) {
+    trial->sample =
+        sample_choose(trial->task->arena, trial->original, trial->sliced, budget, trial->draw.seed);
 }
 
 bool trial_begin(Task *task, Trial *trial, const Subject *subject, double budget, bool runs_whole) {
+    const Datum *request = task->request.body;
     *trial = (Trial){.task = task,
                      .original = task_program(task, "original"),
-                     .draw.seed = (uint64_t)field_integer(task->request.body, "seed"),
-                     .leeway = leeway_of(task, subject)};
+                     .subject = subject,
+                     .sliced = runs_whole ? NULL : subject->program,
+                     .budget = budget,
+                     .draw.seed = (uint64_t)field_integer(request, "seed"),
+                     .may_round = may_round(task, subject),
+                     .is_tf32 = field_boolean(request, "rounded") &&
+                                program_has_value(task->arena, subject->program, is_tf32)};
     if (!trial->original)
         return false;
     if (!same_parameters(trial->original, subject->program))
         return error_set(task->error, ERROR_MISMATCH,
                          "the kernel's parameters are not those of the program as first loaded");
-    trial->arrays = arrays_allocate(task, trial->original);
-    if (!trial->arrays)
-        return false;
-    const Program *current = runs_whole ? NULL : subject->program;
-    trial->sample = sample_choose(task->arena, trial->original, current, budget, trial->draw.seed);
+    choose_sample(trial, budget);
     if (trial->sample.total == 0)
         return error_set(task->error, ERROR_USAGE, "the kernel has no `out` or `inout` parameter to compare");
-    trial->reference = build_reference(trial, trial->original);
-    if (!trial->reference && !subject->is_on_gpu)
-        return false;
-    if (!trial->reference)
-        trial->sample = sample_choose(task->arena, trial->original, current, budget / INTERPRETER_SLOWDOWN,
-                                      trial->draw.seed);
-    trial->expected = allocate_windows(trial, true);
-    trial->found = allocate_windows(trial, true);
-    return trial->expected && trial->found;
+    store_open(task, arena_format(task->arena, "%" PRIu64 " %s", trial->draw.seed,
+                                  field_string(request, "original")));
+    trial->arrays = NEW_ARRAY(task->arena, void *, trial->original->parameters.count);
+    compiler_start(task, trial->original, reference_options(trial));
+    return true;
 }
 
 static bool is_inexact_function(const Value *value) {
@@ -147,32 +134,132 @@ static void reset_outputs(const Trial *trial, const Run *run, const Slice *slice
     }
 }
 
+// Leaves out the windows that have no array to be gathered into.
 static bool run_sample(const Trial *trial, Run run) {
+    bool has_run = false;
     for (int i = 0; i < trial->sample.windows.count; i++) {
         const Slice *slice = trial->sample.is_whole ? NULL : &trial->sample.windows.items[i].slices[run.side];
-        if (slice || i == 0) {
+        if (!run.gathered[i])
+            continue;
+        if (slice || !has_run) {
             reset_outputs(trial, &run, slice);
             if (run.kernel)
                 run.kernel->entry(run.arrays, slice ? slice->ranges : NULL, clock_seconds);
             else if (!interpret(trial->task, run.program, run.arrays, slice ? slice->ranges : NULL))
                 return false;
         }
+        has_run = true;
         gather_window(trial, &run, i);
     }
     return true;
 }
 
+static int64_t window_bytes(const Window *window, Type type) {
+    return integer_multiply(box_elements(&window->box), type_size(type));
+}
+
+// Outputs are stored too, which saves faulting their pages in again. Their values mean nothing between runs.
+static bool find_arrays(const Trial *trial) {
+    Task *task = trial->task;
+    Buffers parameters = trial->original->parameters;
+    StoredArray **stored = NEW_ARRAY(task->arena, StoredArray *, parameters.count);
+    for (int i = 0; i < parameters.count; i++) {
+        const char *content =
+            buffer_is_output(parameters.items[i]) ? "output" : distribution_name(trial->draw.distribution);
+        stored[i] = store_get(task, arena_format(task->arena, "%s %d", content, i),
+                              buffer_bytes(parameters.items[i]));
+        if (!stored[i])
+            return false;
+        trial->arrays[i] = stored[i]->elements;
+    }
+    for (int i = 0; i < parameters.count; i++) {
+        Box whole = box_whole(parameters.items[i]);
+        if (!stored[i]->is_sealed && !buffer_is_output(parameters.items[i])) {
+            array_fill(trial->original, trial->arrays, i, &whole, trial->draw);
+            store_seal(stored[i]);
+        }
+    }
+    return true;
+}
+
+// Waits for the original to be compiled, which settles what the sample is.
+static bool load_reference(Trial *trial) {
+    Task *task = trial->task;
+    trial->reference = compiler_build(task, trial->original, reference_options(trial));
+    if (!trial->reference && !trial->subject->is_on_gpu)
+        return false;
+    if (!trial->reference)
+        choose_sample(trial, trial->budget / INTERPRETER_SLOWDOWN);
+    trial->found = NEW_ARRAY(task->arena, void *, trial->sample.windows.count);
+    for (int i = 0; i < trial->sample.windows.count; i++) {
+        const Window *window = &trial->sample.windows.items[i];
+        trial->found[i] = task_allocate(task, window_bytes(window, trial_buffer(trial, window)->type));
+        if (!trial->found[i])
+            return false;
+    }
+    return true;
+}
+
+static const char *window_key(const Trial *trial, const Window *window, const char *subject) {
+    Text key = {.arena = trial->task->arena};
+    text_format(&key, "%s on %s, %d", subject, distribution_name(trial->draw.distribution),
+                window->parameter);
+    for (int i = 0; i < window->box.rank; i++)
+        text_format(&key, " %" PRId64 "..%" PRId64, window->box.ranges[i].low, window->box.ranges[i].high);
+    return text_string(&key);
+}
+
+// Something that is computed for every window of the sample.
+typedef struct Quantity {
+    const char *name;
+    bool is_f64; // or else of the window's own type
+    bool (*compute)(const Trial *trial, void *const *windows);
+} Quantity;
+
+// An array for each window: from the store, or else computed and put there.
+static void **find_windows(const Trial *trial, Quantity quantity) {
+    Task *task = trial->task;
+    int count = trial->sample.windows.count;
+    StoredArray **stored = NEW_ARRAY(task->arena, StoredArray *, count);
+    void **missing = NEW_ARRAY(task->arena, void *, count), **windows = NEW_ARRAY(task->arena, void *, count);
+    bool is_complete = true;
+    for (int i = 0; i < count; i++) {
+        const Window *window = &trial->sample.windows.items[i];
+        stored[i] =
+            store_get(task, window_key(trial, window, quantity.name),
+                      window_bytes(window, quantity.is_f64 ? TYPE_F64 : trial_buffer(trial, window)->type));
+        if (!stored[i])
+            return NULL;
+        windows[i] = stored[i]->elements;
+        missing[i] = stored[i]->is_sealed ? NULL : windows[i];
+        is_complete &= stored[i]->is_sealed;
+    }
+    if (!is_complete && !quantity.compute(trial, missing))
+        return NULL;
+    for (int i = 0; i < count; i++)
+        store_seal(stored[i]);
+    return windows;
+}
+
+static bool compute_expected(const Trial *trial, void *const *windows) {
+    task_announce(trial->task, "running the program as first loaded on %s",
+                  distribution_name(trial->draw.distribution));
+    return run_sample(trial,
+                      (Run){trial->original, trial->reference, SIDE_ORIGINAL, trial->arrays, 0, windows});
+}
+
 bool trial_draw(Trial *trial, Distribution distribution) {
-    task_announce(trial->task, "running the program as first loaded on %s", distribution_name(distribution));
+    task_announce(trial->task, "drawing %s", distribution_name(distribution));
     trial->draw.distribution = distribution;
-    trial->has_bounds = false;
-    arrays_fill(trial->original, trial->arrays, false, trial->draw);
-    return run_sample(
-        trial, (Run){trial->original, trial->reference, SIDE_ORIGINAL, trial->arrays, 0, trial->expected});
+    trial->expected = trial->bounds = NULL;
+    store_trim(trial->task);
+    if (find_arrays(trial) && (trial->found || load_reference(trial)))
+        trial->expected = find_windows(trial, (Quantity){"results", false, compute_expected});
+    return trial->expected != NULL;
 }
 
 void trial_reset_outputs(const Trial *trial) {
-    arrays_fill(trial->original, trial->arrays, true, trial->draw);
+    reset_outputs(trial, &(Run){.arrays = trial->arrays}, NULL);
 }
 
 void trial_gather(const Trial *trial) {
@@ -186,13 +273,21 @@ void trial_run_windows(const Trial *trial, const CpuKernel *kernel) {
     run_sample(trial, (Run){trial->original, kernel, SIDE_CURRENT, trial->arrays, 0, trial->found});
 }
 
-static bool compute_bounds(Trial *trial, Leeway leeway) {
+static const Program *bounding_program(const Trial *trial, Distribution distribution) {
+    ToleranceOptions options = {distribution == DISTRIBUTION_INTEGERS, trial->is_tf32};
+    return tolerance_program(trial->task->arena, trial->original, options);
+}
+
+void trial_foresee_bounds(const Trial *trial) {
+    compiler_start(trial->task, bounding_program(trial, DISTRIBUTION_REALS), reference_options(trial));
+}
+
+static bool compute_bounds(const Trial *trial, void *const *windows) {
     Task *task = trial->task;
-    ToleranceOptions options = {trial->draw.distribution == DISTRIBUTION_INTEGERS, leeway.tf32};
-    const Program *program = tolerance_program(task->arena, trial->original, options);
-    const CpuKernel *kernel = trial->reference ? build_reference(trial, program) : NULL;
-    trial->bounds = trial->bounds ? trial->bounds : allocate_windows(trial, false);
-    if (!trial->bounds || (trial->reference && !kernel))
+    const Program *program = bounding_program(trial, trial->draw.distribution);
+    const CpuKernel *kernel =
+        trial->reference ? compiler_build(task, program, reference_options(trial)) : NULL;
+    if (trial->reference && !kernel)
         return false;
     int count = trial->original->parameters.count, held = task->cleanups.count;
     void **arrays = arena_copy(task->arena, trial->arrays, (size_t)count * sizeof *arrays,
@@ -205,117 +300,13 @@ static bool compute_bounds(Trial *trial, Leeway leeway) {
         }
     }
     task_announce(task, "bounding the rounding errors");
-    trial->has_bounds =
-        run_sample(trial, (Run){program, kernel, SIDE_ORIGINAL, arrays, count, trial->bounds});
+    bool has_run = run_sample(trial, (Run){program, kernel, SIDE_ORIGINAL, arrays, count, windows});
     task_clean_up(task, held);
-    return trial->has_bounds;
+    return has_run;
 }
 
-// 0 for equal numbers, for two NaNs and for zeroes of either sign; NaN for a NaN and a number.
-static double distance(Literal a, Literal b) {
-    if (a.is_integer)
-        return (double)((uint64_t)integer_max(a.integer, b.integer) -
-                        (uint64_t)integer_min(a.integer, b.integer));
-    return a.real == b.real || (isnan(a.real) && isnan(b.real)) ? 0 : fabs(a.real - b.real);
-}
-
-typedef struct Differences {
-    int64_t count;
-    int window; // of the first
-    int64_t element;
-    double largest_allowed;
-} Differences;
-
-static Differences find_differences(const Trial *trial, void *const *bounds) {
-    Differences differences = {0};
-    for (int i = 0; i < trial->sample.windows.count; i++) {
-        const Window *window = &trial->sample.windows.items[i];
-        Type type = buffer_of(trial, window)->type;
-        int64_t count = box_elements(&window->box);
-        if (memcmp(trial->expected[i], trial->found[i], (size_t)count * (size_t)type_size(type)) == 0)
-            continue;
-        for (int64_t n = 0; n < count; n++) {
-            double error =
-                distance(element_read(type, trial->expected[i], n), element_read(type, trial->found[i], n));
-            if (error == 0 || (bounds && error <= ((const double *)bounds[i])[n])) {
-                differences.largest_allowed = fmax(differences.largest_allowed, error);
-            } else if (differences.count++ == 0) {
-                differences.window = i;
-                differences.element = n;
-            }
-        }
-    }
-    return differences;
-}
-
-static bool is_poison(Type type, const unsigned char *elements, int64_t position) {
-    for (int i = 0; i < type_size(type); i++)
-        if (elements[position * type_size(type) + i] != poison_byte(type))
-            return false;
-    return true;
-}
-
-static const char *element_text(Arena *arena, Type type, const void *elements, int64_t position) {
-    Literal element = element_read(type, elements, position);
-    if (type != TYPE_I8 && is_poison(type, elements, position))
-        return "undefined";
-    if (element.is_integer)
-        return arena_format(arena, "%" PRId64, element.integer);
-    return isnan(element.real) ? "NaN" : arena_format(arena, "%.*g", type == TYPE_F64 ? 17 : 9, element.real);
-}
-
-static bool report_mismatch(const Trial *trial, Differences differences, bool has_bounds, const char *place) {
-    Arena *arena = trial->task->arena;
-    Error *error = trial->task->error;
-    int position = differences.window;
-    const Window *window = &trial->sample.windows.items[position];
-    const Buffer *buffer = buffer_of(trial, window);
-    error_set(error, ERROR_MISMATCH, "mismatch: %s is %s on %s, but %s in the program as first loaded",
-              element_name(arena, buffer, box_position(&window->box, buffer, differences.element)),
-              element_text(arena, buffer->type, trial->found[position], differences.element), place,
-              element_text(arena, buffer->type, trial->expected[position], differences.element));
-    if (has_bounds)
-        error_append(error, "\n  rounding could explain a difference of %.2g there",
-                     ((const double *)trial->bounds[position])[differences.element]);
-    return error_append(
-        error, "\n  wrong: %" PRId64 " of the %" PRId64 " elements compared, on %s with seed %" PRId64,
-        differences.count, trial->sample.elements, distribution_name(trial->draw.distribution),
-        (int64_t)trial->draw.seed);
-}
-
-bool trial_compare(Trial *trial, Leeway leeway, const char *place) {
-    Differences differences = find_differences(trial, NULL);
-    if (differences.count == 0) {
-        trial->is_exact |= !leeway.is_allowed || trial->draw.distribution == DISTRIBUTION_INTEGERS;
-        return true;
-    }
-    if (leeway.is_allowed) {
-        if (!trial->has_bounds && !compute_bounds(trial, leeway))
-            return false;
-        differences = find_differences(trial, trial->bounds);
-        trial->max_error = fmax(trial->max_error, differences.largest_allowed);
-    }
-    return differences.count == 0 || report_mismatch(trial, differences, leeway.is_allowed, place);
-}
-
-Evidence trial_evidence(const Trial *trial) {
-    Evidence evidence = {.is_all_zero = true};
-    double seen = 0;
-    for (int i = 0; i < trial->sample.windows.count; i++) {
-        const Window *window = &trial->sample.windows.items[i];
-        Type type = buffer_of(trial, window)->type;
-        // The start of a window stands for it, unless nothing has been written there.
-        int64_t count = box_elements(&window->box);
-        for (int64_t n = 0; n < count && (n < EVIDENCE_ELEMENTS || evidence.written == 0); n++, seen++) {
-            Literal element = element_read(type, trial->expected[i], n);
-            bool is_written =
-                element.is_integer ? !is_poison(type, trial->expected[i], n) : !isnan(element.real);
-            evidence.written += is_written;
-            evidence.finite += is_written && isfinite(element.real);
-            evidence.is_all_zero &= !is_written || (element.integer == 0 && element.real == 0);
-        }
-    }
-    evidence.written /= seen;
-    evidence.finite /= seen;
-    return evidence;
+bool trial_bound(Trial *trial) {
+    trial->bounds =
+        find_windows(trial, (Quantity){trial->is_tf32 ? "tf32 bounds" : "bounds", true, compute_bounds});
+    return trial->bounds != NULL;
 }

@@ -15,6 +15,7 @@
 #include "core/run/compiler.h"
 #include "core/run/nvrtc.h"
 #include "core/run/runner.h"
+#include "core/run/store.h"
 
 static const struct {
     const char *request;
@@ -144,6 +145,7 @@ int worker_main(void) {
     while (status < 0);
     compiler_close(&worker.tools);
     nvrtc_close(&worker.tools);
+    store_close(&worker.tools);
     arena_release(&worker.tools.arena);
     return status;
 }

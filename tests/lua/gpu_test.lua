@@ -160,7 +160,8 @@ kernel k(A: f32[2, 7, 5], B: f32[2, 3, 7], inout C: f32[2, 5, 3]):
   for type, call in pairs {f16 = "2 2 0, compute 68", bf16 = "14 14 0, compute 68", i8 = "3 3 10, compute 72"} do
     local typed = MATMUL:gsub("([AB]): f32", "%1: " .. type):gsub("f32", type == "i8" and "i32" or "f32")
     local output = session(typed .. "time()", environment).output
-    test.contains(output, "no baseline: cuBLAS 99.0 turned down this product (status 15)", "device-to-device copy")
+    test.contains(output, "no baseline: cuBLAS 99.0 could not compute this product: CUBLAS_STATUS_NOT_SUPPORTED",
+      "device-to-device copy")
     test.equal(test.read(environment.FAKE_CUBLAS_LOG), "data " .. call)
   end
   environment.FAKE_CUBLAS_WRONG = "1"

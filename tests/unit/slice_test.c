@@ -29,8 +29,10 @@ static const Program *parse(const char *text) {
 
 static void **fresh_arrays(const Program *program) {
     void **arrays = arrays_allocate(&task, program);
-    arrays_fill(program, arrays, false, (Draw){DISTRIBUTION_REALS, 5});
-    arrays_fill(program, arrays, true, (Draw){DISTRIBUTION_REALS, 5});
+    for (int i = 0; i < program->parameters.count; i++) {
+        Box whole = box_whole(program->parameters.items[i]);
+        array_fill(program, arrays, i, &whole, (Draw){DISTRIBUTION_REALS, 5});
+    }
     return arrays;
 }
 

@@ -1,0 +1,18 @@
+// Shell scripts that run beside the worker.
+#pragma once
+
+#include <sys/types.h>
+
+#include "core/base/arena.h"
+
+typedef struct Shell {
+    pid_t pid; // 0 if it could not be started
+    int log;   // a file with all that it prints
+} Shell;
+
+// Starts a script with one argument, on some input. Its descriptor 3 is `result`, unless that is negative.
+Shell shell_start(const char *script, const char *argument, const char *input, int result);
+
+// Waits for the script, and gives the start of what it printed. Returns its exit status, or -1 if it had
+// none.
+int shell_finish(Shell shell, Arena *arena, const char **printed);
