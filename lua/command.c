@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "core/base/interrupt.h"
+#include "core/history/confinement.h"
 #include "lua/library.h"
 #include "lua/walk.h"
 
@@ -152,7 +153,9 @@ static bool run_all_or_nothing(lua_State *lua, const Command *command) {
     int silence = session->silence;
     const Datum *overrides = session->overrides;
     session->open_transactions += !command->keeps_steps;
+    bool was_confined = confinement_set(confinement_is_on() || lua_toboolean(lua, lua_upvalueindex(3)));
     bool succeeded = lua_pcall(lua, call.count, LUA_MULTRET, 0) == LUA_OK;
+    confinement_set(was_confined);
     session->open_transactions -= !command->keeps_steps;
     session->silence = silence;
     session->overrides = overrides;
@@ -175,6 +178,7 @@ static int resume_dispatch(lua_State *lua, int status, lua_KContext context) {
 int command_dispatch(lua_State *lua) {
     const Command *command = lua_touserdata(lua, lua_upvalueindex(1));
     int count = lua_gettop(lua);
+    library_refuse_finalizer(lua, command->name);
     if (walk_pauses_before(lua, command))
         return lua_yieldk(lua, 0, 0, resume_dispatch);
     if (run_all_or_nothing(lua, command))

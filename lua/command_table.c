@@ -1,7 +1,9 @@
 // The table of commands: those written in C, one for each transform, and those written in Lua.
 #include <string.h>
 
+#include "core/history/confinement.h"
 #include "lua/library.h"
+#include "lua/trust.h"
 
 static const Command *const command_tables[] = {load_commands,    look_commands,        dependence_commands,
                                                 run_commands,     instruction_commands, cost_commands,
@@ -9,17 +11,27 @@ static const Command *const command_tables[] = {load_commands,    look_commands,
 
 static const char *const topic_names[] = {"load", "transform", "look", "run", "history", "session", NULL};
 
-// Makes the command a global, for users and for the library. Pops the Lua function that it runs, or nil.
+static void set_field_of(lua_State *lua, void (*push_table)(lua_State *lua), const char *name) {
+    push_table(lua);
+    lua_pushstring(lua, name);
+    lua_pushvalue(lua, -3);
+    lua_rawset(lua, -3);
+    lua_pop(lua, 1);
+}
+
+// Makes the command a global, for users and for the library; or, if a script made it, among the script's own.
+// Pops the Lua function that it runs, or nil.
 static void enter(lua_State *lua, const Command *command) {
     Session *session = session_of(lua);
     lua_pushlightuserdata(lua, (void *)command);
     lua_insert(lua, -2);
-    lua_pushcclosure(lua, command_dispatch, 2);
-    library_push_globals(lua);
-    lua_pushvalue(lua, -2);
-    lua_setfield(lua, -2, command->name);
-    lua_pop(lua, 1);
-    lua_setglobal(lua, command->name);
+    lua_pushboolean(lua, confinement_is_on());
+    lua_pushcclosure(lua, command_dispatch, 3);
+    set_field_of(lua, confinement_is_on() ? trust_push_script_globals : library_push_globals, command->name);
+    if (confinement_is_on())
+        lua_pop(lua, 1);
+    else
+        lua_setglobal(lua, command->name);
     for (int i = 0; i < session->commands.count; i++) {
         if (strcmp(session->commands.items[i]->name, command->name) == 0) {
             session->commands.items[i] = command;
@@ -96,6 +108,12 @@ int commands_define(lua_State *lua) {
     Arena *arena = &session_of(lua)->arena;
     Command *command = NEW(arena, Command);
     command->name = string_field(lua, "name");
+    library_push_globals(lua);
+    if (confinement_is_on() && lua_getfield(lua, -1, command->name) != LUA_TNIL) {
+        Error error;
+        confinement_forbid(&error, "replace %s with a command of its own", command->name);
+        return luaL_error(lua, "%s", error.message);
+    }
     command->signature = string_field(lua, "signature");
     command->summary = string_field(lua, "summary");
     command->description = string_field(lua, "description");

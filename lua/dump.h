@@ -28,7 +28,7 @@ void open_dump_destroy(OpenDump *opened);
 bool file_is_kernel(const char *path, const char *text);
 
 // What `open` does with any other file.
-int open_mlir(Invocation *call, const char *path, Text contents);
+int open_mlir(Invocation *call, const char *path, const char *text);
 
 // Reads the options of `open` that bear on importing, with the sizes that --set gives. False fails the call.
 bool read_import_options(Invocation *call, const Datum *given, ImportOptions *options);

@@ -1,52 +1,10 @@
 // Running Lua in a session: scripts, typed lines and single calls.
 #include <string.h>
-#include <unistd.h>
 
 #include "core/base/interrupt.h"
-#include "core/history/storage.h"
-#include "lua/embedded.h"
 #include "lua/library.h"
 
 #define CONSOLE "console"
-
-static const EmbeddedFile *shipped_script(Arena *arena, const char *name) {
-    const char *spellings[] = {name, arena_format(arena, "scripts/%s", name),
-                               arena_format(arena, "scripts/%s.lua", name)};
-    for (const EmbeddedFile *file = embedded_files; file->path; file++)
-        for (int i = 0; i < LENGTH(spellings); i++)
-            if (strcmp(file->path, spellings[i]) == 0 && strncmp(file->path, "scripts/", 8) == 0)
-                return file;
-    return NULL;
-}
-
-bool chunk_read(Arena *arena, const char *path, Chunk *chunk, Error *error) {
-    Text text = {.arena = arena};
-    bool is_input = strcmp(path, "-") == 0;
-    if (is_input ? storage_read_descriptor(&text, STDIN_FILENO, "standard input", error)
-                 : storage_read(&text, path, error)) {
-        *chunk = (Chunk){text_string(&text), text.length, is_input ? "stdin" : path};
-        return true;
-    }
-    const EmbeddedFile *file = shipped_script(arena, path);
-    if (!file)
-        return false;
-    *chunk = (Chunk){file->text, file->length, file->path};
-    *error = (Error){0};
-    return true;
-}
-
-// A byte order mark and a "#!" line are passed over, as the lua program does.
-bool chunk_load(lua_State *lua, Chunk chunk) {
-    const char *text = chunk.text;
-    if (strncmp(text, "\xEF\xBB\xBF", 3) == 0)
-        text += 3;
-    if (strncmp(text, "#!", 2) == 0)
-        text += strcspn(text, "\n");
-    const char *name = lua_pushfstring(lua, "@%s", chunk.name);
-    int status = luaL_loadbufferx(lua, text, chunk.length - (size_t)(text - chunk.text), name, "t");
-    lua_remove(lua, -2);
-    return status == LUA_OK;
-}
 
 static int describe_error(lua_State *lua) {
     if (lua_type(lua, 1) != LUA_TSTRING) {
@@ -54,11 +12,13 @@ static int describe_error(lua_State *lua) {
         lua_insert(lua, 1);
         lua_call(lua, 1, 1);
     }
+    memory_explain(&session_of(lua)->memory, lua);
     return library_explain(lua);
 }
 
 void session_print_error(Session *session, lua_State *thread) {
     lua_State *lua = session->lua;
+    memory_make_room(&session->memory);
     lua_xmove(thread, lua, 1);
     lua_pushcfunction(lua, describe_error);
     lua_insert(lua, -2);
@@ -77,6 +37,10 @@ void session_print_error(Session *session, lua_State *thread) {
 // Calls a C function, which may raise, on a pointer.
 static bool protect(Session *session, lua_CFunction function, const void *argument) {
     memset(session->error_lines, 0, sizeof session->error_lines);
+    // Lua collects before it gives up on an allocation, except on one for a string that is being built.
+    if (session->memory.used > session->memory.limit / 2)
+        lua_gc(session->lua, LUA_GCCOLLECT);
+    memory_make_room(&session->memory);
     lua_pushcfunction(session->lua, function);
     lua_pushlightuserdata(session->lua, (void *)argument);
     if (lua_pcall(session->lua, 1, 0, 0) == LUA_OK)
@@ -96,15 +60,20 @@ bool session_run(Session *session, Chunk chunk) {
     return protect(session, run_chunk, &chunk);
 }
 
+static bool load_line(lua_State *lua, const char *prefix, const char *text, const char *suffix) {
+    Arena scratch = {0};
+    const char *line = arena_format(&scratch, "%s%s%s", prefix, text, suffix);
+    bool is_loaded = chunk_load(lua, chunk_typed(&scratch, line, CONSOLE));
+    arena_release(&scratch);
+    return is_loaded;
+}
+
 // Pushes typed text as a function that returns its values if it is an expression; or pushes the error.
 static bool load_typed(lua_State *lua, const char *text) {
-    const char *expression = lua_pushfstring(lua, "return %s\n", text);
-    if (chunk_load(lua, (Chunk){expression, strlen(expression), CONSOLE})) {
-        lua_remove(lua, -2);
+    if (load_line(lua, "return ", text, "\n"))
         return true;
-    }
-    lua_pop(lua, 2);
-    return chunk_load(lua, (Chunk){text, strlen(text), CONSOLE});
+    lua_pop(lua, 1);
+    return load_line(lua, "", text, "");
 }
 
 static int run_typed(lua_State *lua) {
@@ -128,9 +97,9 @@ bool session_enter(Session *session, const char *text) {
     return protect(session, run_typed, text);
 }
 
-static bool ends_too_soon(lua_State *lua, const char *text) {
+static bool ends_too_soon(lua_State *lua, const char *prefix, const char *text) {
     static const char ending[] = "<eof>";
-    bool loaded = chunk_load(lua, (Chunk){text, strlen(text), CONSOLE});
+    bool loaded = load_line(lua, prefix, text, "");
     size_t length = loaded ? 0 : lua_rawlen(lua, -1);
     return length >= strlen(ending) && strcmp(lua_tostring(lua, -1) + length - strlen(ending), ending) == 0 &&
            !strstr(lua_tostring(lua, -1), "unfinished string");
@@ -139,8 +108,9 @@ static bool ends_too_soon(lua_State *lua, const char *text) {
 bool session_is_unfinished(Session *session, const char *text) {
     lua_State *lua = session->lua;
     int top = lua_gettop(lua);
-    bool unfinished = !load_typed(lua, text) && (ends_too_soon(lua, text) ||
-                                                 ends_too_soon(lua, lua_pushfstring(lua, "return %s", text)));
+    memory_make_room(&session->memory);
+    bool unfinished =
+        !load_typed(lua, text) && (ends_too_soon(lua, "", text) || ends_too_soon(lua, "return ", text));
     lua_settop(lua, top);
     return unfinished;
 }
@@ -199,6 +169,7 @@ static int ask(lua_State *lua) {
 
 const Datum *session_ask(Session *session, Arena *arena, const char *module, Call call) {
     Question question = {arena, module, call, NULL};
+    memory_make_room(&session->memory);
     session->silence++;
     lua_pushcfunction(session->lua, ask);
     lua_pushlightuserdata(session->lua, &question);

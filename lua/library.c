@@ -1,11 +1,13 @@
 #include "lua/library.h"
 
+#include <locale.h>
 #include <lualib.h>
 #include <string.h>
 
 #include "core/base/interrupt.h"
 #include "lua/embedded.h"
 #include "lua/native_services.h"
+#include "lua/trust.h"
 
 #define GLOBALS_KEY "loopwright.globals"
 
@@ -25,6 +27,12 @@ void library_push_function(lua_State *lua, const char *module, const char *name)
     lua_getfield(lua, -1, name);
     lua_replace(lua, -3);
     lua_pop(lua, 1);
+}
+
+// There, and only there, the collector does not answer.
+void library_refuse_finalizer(lua_State *lua, const char *command) {
+    if (lua_gc(lua, LUA_GCISRUNNING) < 0)
+        luaL_error(lua, "%s cannot be called from a __gc handler", command);
 }
 
 static int call_explain(lua_State *lua) {
@@ -78,6 +86,18 @@ static int print_to_host(lua_State *lua) {
     const Host *host = &session_of(lua)->host;
     host->print(host->user, OUTPUT_PLAIN, luaL_buffaddr(&line), luaL_bufflen(&line));
     return 0;
+}
+
+// Only dates follow a locale. Numbers, letters and their order must be the same in every session.
+static int set_locale_of_dates(lua_State *lua) {
+    static const char *const categories[] = {"all", "time", "collate", "ctype", "monetary", "numeric", NULL};
+    const char *wanted = luaL_optstring(lua, 1, NULL);
+    bool covers_dates = luaL_checkoption(lua, 2, "all", categories) < 2;
+    const char *before = lua_pushstring(lua, setlocale(LC_TIME, NULL));
+    lua_pushstring(lua, wanted || covers_dates ? setlocale(LC_TIME, wanted) : "C");
+    if (!covers_dates)
+        setlocale(LC_TIME, before);
+    return 1;
 }
 
 // The module loopwright.native, which lua/library/loopwright.lua wraps and documents
@@ -187,6 +207,9 @@ int library_open(lua_State *lua) {
     luaL_openlibs(lua);
     lua_register(lua, "print", print_to_host);
     lua_register(lua, "pcall", explaining_pcall);
+    lua_getglobal(lua, LUA_OSLIBNAME);
+    lua_pushcfunction(lua, set_locale_of_dates);
+    lua_setfield(lua, -2, "setlocale");
     copy_globals_for_modules(lua);
     preload_modules(lua);
     commands_enter_all(lua);
@@ -197,5 +220,6 @@ int library_open(lua_State *lua) {
             lua_call(lua, 1, 0);
         }
     }
+    trust_open(lua);
     return 0;
 }

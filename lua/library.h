@@ -17,11 +17,14 @@ int library_open(lua_State *lua);
 void library_push_globals(lua_State *lua);
 void library_push_function(lua_State *lua, const char *module, const char *name);
 
+// Raises an error inside a __gc handler, which Lua may run in the middle of any other command.
+void library_refuse_finalizer(lua_State *lua, const char *command);
+
 // A message handler: adds to an error what was probably meant.
 int library_explain(lua_State *lua);
 
-// The Lua function of every command. Its upvalues are the Command, and the function that `command_run_lua`
-// runs for one written in Lua.
+// The Lua function of every command. Its upvalues are the Command; the function that `command_run_lua`
+// runs for one written in Lua; and whether this is the copy that scripts which are not trusted have.
 int command_dispatch(lua_State *lua);
 int command_run_lua(Invocation *call);
 

@@ -6,6 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "core/base/encoding.h"
+#include "core/history/confinement.h"
 #include "core/history/storage.h"
 #include "lua/dump.h"
 #include "lua/library.h"
@@ -91,6 +93,7 @@ int load_override_sizes(lua_State *lua) {
 
 // Takes the kernel's text, its sizes, and the arguments of `use` that give them.
 int load_library_kernel(lua_State *lua) {
+    library_refuse_finalizer(lua, "use");
     const char *text = luaL_checkstring(lua, 1);
     luaL_checktype(lua, 2, LUA_TTABLE);
     luaL_checktype(lua, 3, LUA_TTABLE);
@@ -111,19 +114,10 @@ int load_library_kernel(lua_State *lua) {
 static int run_kernel(Invocation *call) {
     const char *text = command_string(call, 1, "the kernel's text");
     const Datum *sizes = text ? command_argument(call, 2) : NULL;
-    return sizes && load_text(call, "kernel", text, (Source){text, "kernel", sizes}) ? 0 : COMMAND_FAILED;
-}
-
-static const char *kernel_file_text(Invocation *call, const char *path, Text text) {
-    if (strlen(text_string(&text)) == text.length)
-        return text_string(&text);
-    command_fail(call, "%s has zero bytes in it, so it is not text in UTF-8", path);
-    return NULL;
-}
-
-static const char *read_kernel_file(Invocation *call, const char *path) {
-    Text text = {.arena = call->arena};
-    return storage_read(&text, path, call->error) ? kernel_file_text(call, path, text) : NULL;
+    if (!sizes)
+        return COMMAND_FAILED;
+    text = plain_text(call->arena, text, strlen(text));
+    return load_text(call, "kernel", text, (Source){text, "kernel", sizes}) ? 0 : COMMAND_FAILED;
 }
 
 static int run_open(Invocation *call) {
@@ -133,17 +127,17 @@ static int run_open(Invocation *call) {
     const char *suffix = strrchr(path, '.');
     if (suffix && strcmp(suffix, ".lua") == 0)
         return command_fail(call, "%s is a session, not a kernel: replay(path) runs it", path);
-    Text text = {.arena = call->arena};
-    if (!storage_read(&text, path, call->error))
+    const char *text = storage_read_text(call->arena, path, call->error);
+    if (!text)
         return COMMAND_FAILED;
-    if (!file_is_kernel(path, text_string(&text)))
+    if (!file_is_kernel(path, text))
         return open_mlir(call, path, text);
     for (int i = 0; i < call->options->fields.count; i++)
         if (strcmp(call->options->fields.items[i].key, "sizes") != 0)
             return command_fail(call, "`%s` is an option for MLIR, and %s is a kernel",
                                 call->options->fields.items[i].key, path);
-    Source source = {kernel_file_text(call, path, text), path, datum_field(call->options, "sizes")};
-    return source.text && load_text(call, "open", path, source) ? 0 : COMMAND_FAILED;
+    Source source = {text, path, datum_field(call->options, "sizes")};
+    return load_text(call, "open", path, source) ? 0 : COMMAND_FAILED;
 }
 
 // Repeats the steps of a branch, with their notes, on the kernel just loaded. Returns how many entries of the
@@ -255,12 +249,16 @@ static const char *edited(Invocation *call, const char *text) {
     }
     close(descriptor);
     if (storage_replace(path, text, call->error) && run_editor(call, path))
-        result = read_kernel_file(call, path);
+        result = storage_read_text(call->arena, path, call->error);
     unlink(path);
     return result;
 }
 
 static int run_edit(Invocation *call) {
+    if (confinement_is_on()) {
+        confinement_forbid(call->error, "run the editor (edit)");
+        return COMMAND_FAILED;
+    }
     Session *session = call->session;
     const Entry *load = session->history.current->load;
     bool has_draft = session->draft && session->draft_of == load->number;

@@ -2,33 +2,71 @@
 
 #include <string.h>
 
+#include "core/history/confinement.h"
 #include "core/history/diff.h"
 #include "core/history/storage.h"
 #include "lua/library.h"
 
+static int push_failure(lua_State *lua, const Error *error) {
+    lua_pushnil(lua);
+    lua_pushstring(lua, error->message);
+    return 2;
+}
+
+static int push_outcome(lua_State *lua, bool succeeded, const Error *error) {
+    lua_pushboolean(lua, true);
+    return succeeded ? 1 : push_failure(lua, error);
+}
+
 static int state_path(lua_State *lua) {
     const char *name = luaL_checkstring(lua, 1);
     Arena scratch = {0};
+    lua_pushstring(lua, storage_state_path(&scratch, name));
+    arena_release(&scratch);
+    return 1;
+}
+
+static int write_state(lua_State *lua) {
+    const char *name = luaL_checkstring(lua, 1), *text = luaL_checkstring(lua, 2);
+    Arena scratch = {0};
+    Error error = {.message = "neither XDG_STATE_HOME nor HOME is set"};
     const char *folder = storage_state_path(&scratch, "");
     // If the folder cannot be made, writing the file says why.
     if (folder)
         storage_make_folder(folder);
-    lua_pushstring(lua, storage_state_path(&scratch, name));
+    bool was_confined = confinement_set(false);
+    bool is_written = folder && storage_replace(storage_state_path(&scratch, name), text, &error);
+    confinement_set(was_confined);
     arena_release(&scratch);
-    return 1;
+    return push_outcome(lua, is_written, &error);
 }
 
 static int write_file(lua_State *lua) {
     size_t length;
     const char *path = luaL_checkstring(lua, 1), *text = luaL_checklstring(lua, 2, &length);
     Error error = {0};
-    if (storage_replace_bytes(path, text, length, &error)) {
-        lua_pushboolean(lua, true);
-        return 1;
-    }
-    lua_pushnil(lua);
-    lua_pushstring(lua, error.message);
+    return push_outcome(lua, storage_replace_bytes(path, text, length, &error), &error);
+}
+
+static int push_chunk(lua_State *lua) {
+    const Chunk *chunk = lua_touserdata(lua, 1);
+    lua_pushlstring(lua, chunk->text, chunk->length);
+    lua_pushstring(lua, chunk->name);
     return 2;
+}
+
+// A file may be larger than Lua has room for, so it is pushed in a protected call.
+static int read_script(lua_State *lua) {
+    const char *path = luaL_checkstring(lua, 1);
+    Arena scratch = {0};
+    Error error = {0};
+    Chunk chunk;
+    lua_pushcfunction(lua, push_chunk);
+    lua_pushlightuserdata(lua, &chunk);
+    bool is_read = chunk_read_file(&scratch, path, &chunk, &error);
+    bool is_pushed = is_read && lua_pcall(lua, 1, 2, 0) == LUA_OK;
+    arena_release(&scratch);
+    return is_pushed ? 2 : is_read ? lua_error(lua) : push_failure(lua, &error);
 }
 
 static int quietly(lua_State *lua) {
@@ -76,5 +114,10 @@ static int list_changes(lua_State *lua) {
     return 1;
 }
 
-const luaL_Reg native_services[] = {
-    {"state_path", state_path}, {"write", write_file}, {"quietly", quietly}, {"changes", list_changes}, {0}};
+const luaL_Reg native_services[] = {{"state_path", state_path},
+                                    {"write_state", write_state},
+                                    {"write", write_file},
+                                    {"read_script", read_script},
+                                    {"quietly", quietly},
+                                    {"changes", list_changes},
+                                    {0}};

@@ -16,9 +16,8 @@ bool file_is_kernel(const char *path, const char *text) {
     const char *suffix = strrchr(path, '.');
     if (suffix && (strcmp(suffix, ".loop") == 0 || strcmp(suffix, ".mlir") == 0))
         return suffix[1] == 'l';
-    text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    for (text += strspn(text, " \t\r\n"); *text == '#'; text += strspn(text, " \t\r\n"))
-        text += strcspn(text, "\r\n");
+    for (text += strspn(text, " \t\n"); *text == '#'; text += strspn(text, " \t\n"))
+        text += strcspn(text, "\n");
     return strncmp(text, "kernel ", strlen("kernel ")) == 0 && text[strcspn(text, "(\n")] == '(';
 }
 
@@ -191,9 +190,9 @@ static void warn_of_damage(Invocation *call, const Dump *dump) {
     }
 }
 
-int open_mlir(Invocation *call, const char *path, Text contents) {
+int open_mlir(Invocation *call, const char *path, const char *text) {
     Arena arena = {0};
-    const Dump *dump = dump_read(&arena, path, text_string(&contents), contents.length, call->error);
+    const Dump *dump = dump_read(&arena, path, text, strlen(text), call->error);
     if (!dump) {
         arena_release(&arena);
         return COMMAND_FAILED;

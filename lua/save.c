@@ -2,19 +2,22 @@
 
 #include <string.h>
 
+#include "core/base/characters.h"
 #include "core/history/tree.h"
 
-static bool has_control_characters(const char *string, const char *allowed) {
-    for (; *string; string++)
-        if (((unsigned char)*string < ' ' || *string == 127) && !strchr(allowed, *string))
+static bool needs_escapes(const char *string, const char *allowed) {
+    for (size_t length; *string; string += length) {
+        length = strchr(allowed, *string) ? 1 : verbatim_length(string);
+        if (!length)
             return true;
+    }
     return false;
 }
 
 // Text of several lines goes in long brackets, with as many "=" as keep it from closing them.
 static void print_text(Text *script, const char *string) {
     Arena *arena = script->arena;
-    if (!strchr(string, '\n') || has_control_characters(string, "\n\t")) {
+    if (!strchr(string, '\n') || needs_escapes(string, "\n\t")) {
         datum_print(script, datum_string(arena, string));
         return;
     }
@@ -59,7 +62,7 @@ static void print_entry(Text *script, const Entry *entry, const Target *target) 
         print_call_on_text(script, "note", entry->note, NULL);
     if (*entry->mark)
         print_call_on_text(script, "mark", entry->mark, NULL);
-    if (entry->time.device && !has_control_characters(entry->time.device, ""))
+    if (entry->time.device && !needs_escapes(entry->time.device, ""))
         text_format(script, "-- took %s on %s\n", step_time_text(script->arena, entry->time),
                     entry->time.device);
 }

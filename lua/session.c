@@ -34,15 +34,17 @@ Session *session_create(Host host) {
     *session = (Session){.arena = arena, .lua = luaL_newstate(), .host = host, .runner = runner_create()};
     if (host.progress)
         runner_set_progress(session->runner, host.progress, host.user);
-    if (session->lua) {
+    Error error = {.message = "out of memory"};
+    if (session->lua && memory_limit(&session->memory, session->lua, &error)) {
         *(Session **)lua_getextraspace(session->lua) = session;
         lua_pushcfunction(session->lua, library_open);
         if (lua_pcall(session->lua, 0, 0, 0) == LUA_OK) {
             lua_sethook(session->lua, poll_host, LUA_MASKCOUNT, INSTRUCTIONS_BETWEEN_POLLS);
             return session;
         }
+        error_set(&error, ERROR_SYSTEM, "%s", lua_tostring(session->lua, -1));
     }
-    session_print(session, OUTPUT_ERROR, session->lua ? lua_tostring(session->lua, -1) : "out of memory");
+    session_print(session, OUTPUT_ERROR, error.message);
     session_destroy(session);
     return NULL;
 }

@@ -7,6 +7,8 @@
 #include "core/history/history.h"
 #include "core/history/journal.h"
 #include "core/run/runner.h"
+#include "lua/chunk.h"
+#include "lua/memory.h"
 
 typedef enum OutputKind {
     OUTPUT_PLAIN,   // from Lua's print
@@ -19,6 +21,8 @@ typedef enum OutputKind {
 // What a front end does for its session. Only `print` is required.
 typedef struct Host {
     void *user;
+    bool has_prompt;     // standard input is where the user types
+    bool trusts_scripts; // as --trust asks
     // Shows lines, given without a final newline. They may hold any bytes.
     void (*print)(void *user, OutputKind kind, const char *text, size_t length);
     // Called many times a second during long work. It may read the session, but must not run Lua.
@@ -38,6 +42,7 @@ typedef struct OpenDump OpenDump;
 typedef struct Session {
     Arena arena;
     lua_State *lua;
+    LuaMemory memory;
     Host host;
     History history;
     Runner *runner;
@@ -79,19 +84,6 @@ void session_report_findings(Session *session);
 
 // Tells the host and the journal of what has changed, unless it may yet be rolled back.
 void session_commit(Session *session);
-
-// Lua to run, and what messages call it.
-typedef struct Chunk {
-    const char *text;
-    size_t length;
-    const char *name;
-} Chunk;
-
-// Reads a script: a file, "-" for standard input, or a shipped script such as "sgemm" or "scripts/sgemm.lua".
-bool chunk_read(Arena *arena, const char *path, Chunk *chunk, Error *error);
-
-// Pushes a chunk as a function and returns true, or pushes the syntax error.
-bool chunk_load(lua_State *lua, Chunk chunk);
 
 // Prints and pops the error on top of a thread's stack.
 void session_print_error(Session *session, lua_State *thread);

@@ -87,8 +87,9 @@ static bool run_to_stop(Session *session, int position) {
 
 bool walk_start(Session *session, Chunk script) {
     Walk *walk = session->walk = NEW(&session->arena, Walk);
-    walk->script = (Chunk){arena_substring(&session->arena, script.text, script.length), script.length,
-                           arena_string(&session->arena, script.name)};
+    walk->script = script;
+    walk->script.text = arena_substring(&session->arena, script.text, script.length);
+    walk->script.name = arena_string(&session->arena, script.name);
     walk->thread = lua_newthread(session->lua);
     lua_setfield(session->lua, LUA_REGISTRYINDEX, "loopwright.walk");
     walk->is_opening = true;

@@ -260,7 +260,9 @@ static void add_files(Arena *arena, Names *matches, const char *prefix) {
         struct stat status;
         bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
         const char *name = strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-        if (name[0] != '.' || strlen(prefix) > (size_t)(name - path))
+        // Whoever named the file must not be able to end the string that it goes in.
+        bool is_one_word = !strpbrk(path + strnlen(path, strlen(prefix)), "\"'\\\n\r");
+        if (is_one_word && (name[0] != '.' || strlen(prefix) > (size_t)(name - path)))
             PUSH(arena, *matches, arena_format(arena, "%s%s", path, is_folder ? "/" : ""));
         free(path);
     }

@@ -397,6 +397,8 @@ int explorer_run(const Options *options) {
     terminal_reselect();
     theme_start();
     explorer.session = session_create((Host){.user = &explorer,
+                                             .has_prompt = true,
+                                             .trusts_scripts = options->trusts_scripts,
                                              .print = print_for_session,
                                              .progress = show_progress,
                                              .lend_terminal = lend_terminal,

@@ -10,19 +10,18 @@
 #include "core/base/interrupt.h"
 #include "core/history/diff.h"
 #include "core/ir/print.h"
+#include "repl/streams.h"
 
 // Scripts may use a leading "@" to mark their own lines among the reports, so no report starts with one.
 static void append_line(Text *text, OutputKind kind, const char *line, size_t length) {
-    text_append(text, kind == OUTPUT_NOTE                                ? "-- "
-                      : kind != OUTPUT_PLAIN && length && line[0] == '@' ? " "
-                                                                         : "");
+    text_append(text, kind == OUTPUT_NOTE ? "-- " : length && line[0] == '@' ? " " : "");
     text_append_printable(text, line, length);
     text_append(text, "\n");
 }
 
 void plain_print(OutputKind kind, const char *text, size_t length) {
     FILE *stream = kind == OUTPUT_ERROR ? stderr : stdout;
-    if (kind == OUTPUT_PLAIN && !isatty(STDOUT_FILENO)) {
+    if (kind == OUTPUT_PLAIN) {
         fwrite(text, 1, length, stdout);
         fputc('\n', stdout);
         fflush(stdout);
@@ -67,9 +66,12 @@ static void on_interrupt(int number) {
 }
 
 static Session *start_session(const Options *options) {
+    streams_make_printable();
     sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, NULL);
-    Session *session = session_create(
-        (Host){.print = print_for_session, .stepped = options->print_after_all ? print_step : NULL});
+    Session *session = session_create((Host){.has_prompt = options->mode == MODE_EXPLORE,
+                                             .trusts_scripts = options->trusts_scripts,
+                                             .print = print_for_session,
+                                             .stepped = options->print_after_all ? print_step : NULL});
     if (session)
         session->overrides = options->overrides;
     return session;
@@ -88,10 +90,12 @@ static bool start_lesson(Session *session, const char *lesson) {
 bool run_codes(Session *session, const Options *options) {
     if (options->learns && !start_lesson(session, options->lesson))
         return false;
-    for (int i = 0; i < options->codes.count; i++)
-        if (!session_run(session, (Chunk){options->codes.items[i], strlen(options->codes.items[i]), "-e"}))
-            return false;
-    return true;
+    Arena scratch = {0};
+    bool succeeded = true;
+    for (int i = 0; succeeded && i < options->codes.count; i++)
+        succeeded = session_run(session, chunk_typed(&scratch, options->codes.items[i], "-e"));
+    arena_release(&scratch);
+    return succeeded;
 }
 
 static bool run_arguments(Session *session, const Options *options) {

@@ -41,7 +41,8 @@ static void put(int descriptor, const char *text) {
     storage_write_all(descriptor, text, strlen(text));
 }
 
-// Safe in a signal handler. What was held back may be the explanation of a crash, so it is passed on.
+// Safe in a signal handler. What was held back may be the explanation of a crash, so it is passed on, as
+// plain ASCII.
 static void restore_at_once(void) {
     if (!terminal.is_taken)
         return;
@@ -52,8 +53,12 @@ static void restore_at_once(void) {
     dup2(terminal.error, STDERR_FILENO);
     char block[512];
     lseek(terminal.held, 0, SEEK_SET);
-    for (ssize_t count; (count = read(terminal.held, block, sizeof block)) > 0;)
+    for (ssize_t count; (count = read(terminal.held, block, sizeof block)) > 0;) {
+        for (ssize_t i = 0; i < count; i++)
+            if ((block[i] < ' ' || block[i] > '~') && block[i] != '\n' && block[i] != '\t')
+                block[i] = '?';
         storage_write_all(STDERR_FILENO, block, (size_t)count);
+    }
 }
 
 static void on_fatal_signal(int number) {

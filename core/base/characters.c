@@ -1,6 +1,9 @@
 #include "core/base/characters.h"
 
 #include <stdio.h>
+#include <string.h>
+
+#include "core/base/encoding.h"
 
 Character character_read(const char *bytes, size_t length) {
     static const uint32_t least_code[] = {0, 0, 0x80, 0x800, 0x10000};
@@ -19,18 +22,28 @@ Character character_read(const char *bytes, size_t length) {
     return is_valid ? (Character){code, count, true} : stray;
 }
 
+static bool sets_direction_or_breaks(uint32_t code) {
+    return code == 0x061C || code == 0x200E || code == 0x200F || (code >= 0x2028 && code <= 0x202E) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
 const char *character_escape(Character character, char buffer[LONGEST_ESCAPE]) {
     uint32_t code = character.code;
     if (!character.is_valid)
         snprintf(buffer, LONGEST_ESCAPE, "\\x%02X", code);
     else if (code < ' ' || code == 127)
         snprintf(buffer, LONGEST_ESCAPE, "^%c", (char)(code ^ 64));
-    else if ((code >= 0x80 && code < 0xA0) || (code >= 0x202A && code <= 0x202E) ||
-             (code >= 0x2066 && code <= 0x2069))
+    else if ((code >= 0x80 && code < 0xA0) || sets_direction_or_breaks(code))
         snprintf(buffer, LONGEST_ESCAPE, "\\u{%X}", code);
     else
         return NULL;
     return buffer;
+}
+
+size_t verbatim_length(const char *string) {
+    Character character = character_read(string, strnlen(string, LONGEST_CHARACTER - 1) + 1);
+    char buffer[LONGEST_ESCAPE];
+    return character_escape(character, buffer) || plain_text_changes(string) ? 0 : (size_t)character.length;
 }
 
 void text_append_printable(Text *text, const char *bytes, size_t length) {

@@ -5,6 +5,8 @@
 
 #include "core/base/text.h"
 
+enum { LONGEST_CHARACTER = 4 };
+
 // One character of UTF-8, or one byte that is not part of any.
 typedef struct Character {
     uint32_t code;
@@ -19,6 +21,10 @@ Character character_read(const char *bytes, size_t length);
 // escape; or NULL if it is harmless. The result may be in `buffer`.
 enum { LONGEST_ESCAPE = 16 };
 const char *character_escape(Character character, char buffer[LONGEST_ESCAPE]);
+
+// The bytes of a string's first character, if it is harmless and would be read back from a file as it is;
+// otherwise 0.
+size_t verbatim_length(const char *string);
 
 // Appends text with every such character replaced, except for tabs and newlines.
 void text_append_printable(Text *text, const char *bytes, size_t length);

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/base/characters.h"
+
 static const Datum nil;
 
 const Datum *datum_boolean(Arena *arena, bool boolean) {
@@ -71,15 +73,17 @@ const Datum *datum_copy(Arena *arena, const Datum *datum) {
 
 static void print_string(Text *text, const char *string) {
     text_append(text, "\"");
-    for (const unsigned char *byte = (const unsigned char *)string; *byte; byte++) {
-        if (*byte == '"' || *byte == '\\')
-            text_format(text, "\\%c", *byte);
-        else if (*byte == '\n')
+    while (*string) {
+        size_t length = verbatim_length(string);
+        if (*string == '"' || *string == '\\')
+            text_format(text, "\\%c", *string);
+        else if (*string == '\n')
             text_append(text, "\\n");
-        else if (*byte < ' ' || *byte == 127)
-            text_format(text, "\\%03d", *byte);
+        else if (!length)
+            text_format(text, "\\%03d", (unsigned char)*string);
         else
-            text_append_bytes(text, (const char *)byte, 1);
+            text_append_bytes(text, string, length);
+        string += length ? length : 1;
     }
     text_append(text, "\"");
 }

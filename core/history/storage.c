@@ -9,13 +9,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/encoding.h"
 #include "core/base/interrupt.h"
+#include "core/history/confinement.h"
 
 enum { LARGEST_FILE_MEGABYTES = 256 };
 
 bool storage_read_descriptor(Text *contents, int descriptor, const char *name, Error *error) {
+    if (confinement_is_on() && isatty(descriptor))
+        return confinement_forbid(error, "read the terminal");
+    const size_t largest = (size_t)LARGEST_FILE_MEGABYTES << 20;
+    struct stat status;
+    size_t size = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
+    if (size <= largest)
+        text_reserve(contents, size);
     char block[16384];
-    for (size_t total = 0; total >> 20 < LARGEST_FILE_MEGABYTES;) {
+    for (size_t total = 0; size <= largest && total <= largest;) {
         if (interrupt_requested())
             return error_set(error, ERROR_INTERRUPTED, "interrupted");
         ssize_t count = read(descriptor, block, sizeof block);
@@ -23,10 +32,9 @@ bool storage_read_descriptor(Text *contents, int descriptor, const char *name, E
             return true;
         if (count < 0 && errno != EINTR)
             return error_set(error, ERROR_SYSTEM, "cannot read %s: %s", name, strerror(errno));
-        if (count > 0) {
+        total += count > 0 ? (size_t)count : 0;
+        if (count > 0 && total <= largest)
             text_append_bytes(contents, block, (size_t)count);
-            total += (size_t)count;
-        }
     }
     return error_set(error, ERROR_USAGE, "cannot read %s: it is larger than %d MB", name,
                      LARGEST_FILE_MEGABYTES);
@@ -39,6 +47,16 @@ bool storage_read(Text *contents, const char *path, Error *error) {
     bool complete = storage_read_descriptor(contents, descriptor, path, error);
     close(descriptor);
     return complete;
+}
+
+const char *storage_read_text(Arena *arena, const char *path, Error *error) {
+    Arena scratch = {0};
+    Text bytes = {.arena = &scratch};
+    bool is_text =
+        storage_read(&bytes, path, error) && check_is_text(text_string(&bytes), bytes.length, path, error);
+    const char *text = is_text ? plain_text(arena, text_string(&bytes), bytes.length) : NULL;
+    arena_release(&scratch);
+    return text;
 }
 
 bool storage_write_all(int descriptor, const char *bytes, size_t length) {
@@ -84,6 +102,8 @@ bool storage_replace(const char *path, const char *contents, Error *error) {
 }
 
 bool storage_replace_bytes(const char *path, const char *contents, size_t length, Error *error) {
+    if (confinement_is_on() && !confinement_allows_change(path, "write", error))
+        return false;
     struct stat status;
     char resolved[PATH_MAX];
     int reason;

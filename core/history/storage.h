@@ -4,15 +4,20 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 
-// Appends the whole of a file, or of what an open descriptor yields. `name` is for messages.
+// Appends the whole of a file, or of what an open descriptor yields. `name` is for messages. One of more
+// than 256 MB is an error.
 bool storage_read(Text *contents, const char *path, Error *error);
 bool storage_read_descriptor(Text *contents, int descriptor, const char *name, Error *error);
+
+// A file as `plain_text` gives it; or NULL.
+const char *storage_read_text(Arena *arena, const char *path, Error *error);
 
 // Writes every byte, or returns false with errno set.
 bool storage_write_all(int descriptor, const char *bytes, size_t length);
 
 // Gives a file new contents. Whatever happens, it has all of the old or all of the new. A symbolic link is
-// followed, and the file's permissions are kept.
+// followed, and the file's permissions are kept. On behalf of a script, the path must be one that
+// core/history/confinement.h allows.
 bool storage_replace(const char *path, const char *contents, Error *error);
 bool storage_replace_bytes(const char *path, const char *contents, size_t length, Error *error);
 

@@ -1,6 +1,5 @@
 -- What can come next in a line of Lua that is being typed.
 local loopwright = require "loopwright"
-local native = require "loopwright.native"
 
 local completion = {}
 
@@ -154,10 +153,12 @@ local function options_for(line, command)
   return table.move(more, 1, #more, #names + 1, names)
 end
 
+-- A script may have chosen a candidate, so none may end the string or the name that it goes in.
 local function matching(candidates, prefix, ending)
   local matches, seen = {}, {}
   for _, candidate in ipairs(candidates) do
-    if type(candidate) == "string" and candidate:sub(1, #prefix) == prefix and not seen[candidate] then
+    local is_one_word = type(candidate) == "string" and not candidate:find(ending == "(" and "[^%w_]" or "[%c'\"\\]")
+    if is_one_word and candidate:sub(1, #prefix) == prefix and not seen[candidate] then
       seen[candidate] = true
       matches[#matches + 1] = candidate
     end
@@ -168,7 +169,7 @@ end
 -- With nothing typed, Lua's own globals would only hide the commands.
 local function complete_name(line)
   local path, prefix = line:match("([%w_.]-)([%w_]*)$")
-  local scope = native.user_globals
+  local scope = require("loopwright.hints").globals()
   for field in path:gmatch("[%w_]+") do scope = type(scope) == "table" and rawget(scope, field) end
   if type(scope) ~= "table" then return matching({}, prefix) end
   local names = path .. prefix == "" and loopwright.names(loopwright.commands()) or loopwright.keys(scope)

@@ -46,6 +46,8 @@ local SYNTAX = {
   {"'%)' expected.* near '='", 'options go by name in a table, as in split("i", 32, {tail="peel"})'},
   {"unexpected symbol near '%['", "a list is written in braces, as in {4, 8}"},
   {"unexpected symbol near '#'", "a comment starts with --"},
+  {"near '<\\226>'", 'slides and word processors curl quotes and lengthen dashes: type " and - afresh'},
+  {"near '<\\160>'", "this is a non-breaking space, in a file that is not UTF-8: save it as UTF-8"},
   {"near '!'", "not equal is written ~="},
 }
 
@@ -66,6 +68,15 @@ local function is_in_program(name)
   return false
 end
 
+---@return table globals all that the prompt sees, the scripts' among them
+function hints.globals()
+  local all = {}
+  for _, globals in ipairs {native.script_globals, native.user_globals} do
+    for name, value in next, globals do all[name] = value end
+  end
+  return all
+end
+
 ---@param name string what was used as a command or a table, and is not one
 ---@return string? advice
 function hints.advice(name)
@@ -73,7 +84,7 @@ function hints.advice(name)
   if advice then return advice end
   if is_in_program(name) then return ON_THE_PROGRAM end
   local meant = loopwright.closest(name, loopwright.names(loopwright.commands()))
-    or loopwright.closest(name, loopwright.keys(native.user_globals))
+    or loopwright.closest(name, loopwright.keys(hints.globals()))
   return meant and meant ~= name and "did you mean " .. meant .. "?" or nil
 end
 

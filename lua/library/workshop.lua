@@ -38,8 +38,9 @@ local function signature()
 end
 
 local function enter(lesson, position)
-  for name in pairs(state and state.lesson.helpers or {}) do native.user_globals[name] = _G[name] end
-  for name, helper in pairs(lesson.helpers or {}) do native.user_globals[name] = helper end
+  local globals = native.script_globals
+  for name in pairs(state and state.lesson.helpers or {}) do globals[name] = native.script_library[name] end
+  for name, helper in pairs(lesson.helpers or {}) do globals[name] = helper end
   state = {
     lesson = lesson, position = position, task = lesson.tasks[position], first_step = here(), signature = signature(),
     hints_given = 0,

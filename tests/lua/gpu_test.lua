@@ -20,7 +20,7 @@ end
 local function session(code, environment)
   environment = environment or {}
   environment.LOOPWRIGHT_CUBLAS = environment.LOOPWRIGHT_CUBLAS or "none"
-  return test.loopwright {"run", "-", input = code, environment = environment, folder = test.folder()}
+  return test.loopwright {"run", "--trust", "-", input = code, environment = environment, folder = test.folder()}
 end
 
 local function build(arguments)

@@ -44,9 +44,9 @@ local function check_fields(record, fields, place)
   end
 end
 
----@return table environment for a lesson's code: the commands, whatever the learner has assigned to their names
+---@return table environment for a lesson's code: what scripts have, whatever has been assigned to those names
 function catalogue.environment()
-  return setmetatable({}, {__index = _G})
+  return setmetatable({}, {__index = native.script_library})
 end
 
 local function compile(text, path)
@@ -91,10 +91,8 @@ function catalogue.find(which)
     if lesson.name == which or lesson.number == tonumber(which) then return lesson end
   end
   if type(which) == "string" and (which:find("%.lua$") or which:find("/")) then
-    local file <close>, problem = io.open(which)
-    if not file then error("cannot read " .. problem) end
-    local text, reason = file:read("a")
-    if not text then error(("cannot read %s: %s"):format(which, reason)) end
+    local text, problem = native.read_script(which)
+    if not text then error(problem) end
     local lesson = compile(text, which)
     lesson.name = which
     return lesson
@@ -131,10 +129,9 @@ end
 function catalogue.record(lesson, task)
   if catalogue.finished(lesson) >= task then return end
   unsaved[key_of(lesson)] = task
-  local progress, lines, path = read_progress(), {}, native.state_path("lessons")
-  if not path then return "neither XDG_STATE_HOME nor HOME is set" end
+  local progress, lines = read_progress(), {}
   for position, key in ipairs(loopwright.keys(progress)) do lines[position] = ("%d %s\n"):format(progress[key], key) end
-  return select(2, native.write(path, table.concat(lines)))
+  return select(2, native.write_state("lessons", table.concat(lines)))
 end
 
 return catalogue

@@ -1,0 +1,26 @@
+// Lua to run: reading it, and giving it the globals that it has a right to.
+#pragma once
+
+#include <lua.h>
+
+#include "core/base/arena.h"
+#include "core/base/error.h"
+
+typedef struct Chunk {
+    const char *text;
+    size_t length;
+    const char *name; // what messages call it
+    bool is_trusted;  // it was typed, or is built in, and has all of Lua
+} Chunk;
+
+// What the user has typed, or given with -e.
+Chunk chunk_typed(Arena *arena, const char *text, const char *name);
+
+// Reads a file of Lua, or standard input for "-". The text is made plain, and a "#!" line is blanked;
+// bytecode is left as it is. `chunk_read` also finds a built-in script, such as "sgemm" or
+// "scripts/sgemm.lua".
+bool chunk_read_file(Arena *arena, const char *path, Chunk *chunk, Error *error);
+bool chunk_read(Arena *arena, const char *path, Chunk *chunk, Error *error);
+
+// Pushes a chunk as a function and returns true, or pushes the error.
+bool chunk_load(lua_State *lua, Chunk chunk);
