@@ -4,7 +4,7 @@
 # make gpu-report   check and time every shipped schedule, and write build/gpu-report.md
 # make bench        print the figures of docs/performance.md beside their targets
 # make fuzz         try random schedules on random kernels, until 200,000 steps have been accepted
-# make lint         check the format, and run clang-tidy and luacheck
+# make lint         check the format and the direction of includes, and run clang-tidy and luacheck
 # make bench-explorer  measure the terminal UI
 # make docs         write docs/commands.md from the command table
 # make screenshots  make screenshots/*.png from the running program
@@ -126,6 +126,7 @@ $(BUILD)/tidy/%.done: $(BUILD)/objects/%.o .clang-tidy
 
 lint: | $(EARLIER_GOALS)
 	@clang-format --dry-run -Werror $(C_FILES)
+	@tests/layers
 	@luacheck -q .
 	@$(MAKE) $(PARALLEL) -s -k $(patsubst %.c,$(BUILD)/tidy/%.done,$(filter %.c,$(C_FILES)))
 

@@ -105,6 +105,14 @@ function outline.outer_loop(node)
   return node
 end
 
+---@param name string
+---@return table? buffer its entry in buffers()
+function outline.buffer(name)
+  for _, buffer in ipairs(buffers()) do
+    if buffer.name == name then return buffer end
+  end
+end
+
 ---@param access OutlineAccess
 ---@param loop string
 ---@return number stride in elements from one iteration to the next; math.huge if the loop moves between rows

@@ -185,12 +185,10 @@ end
 -- The tally as a table to print. With `reasons`, it also lists that many of the commonest reasons for failing.
 function campaign.summary(tally, reasons)
   local lines = {("%-18s %9s %9s %9s"):format("transform", "accepted", "refused", "mistaken")}
-  local tried, unknown = moves.coverage()
-  for _, name in ipairs {"together", table.unpack(tried)} do
+  for _, name in ipairs {"together", table.unpack(moves.names)} do
     lines[#lines + 1] = ("%-18s %9d %9d %9d"):format(name, tally.accepted[name] or 0, tally.refused[name] or 0,
       tally.rejected[name] or 0)
   end
-  if #unknown > 0 then lines[#lines + 1] = "not tried: " .. table.concat(unknown, ", ") end
   for _, what in ipairs(loopwright.keys(tally.reached)) do
     lines[#lines + 1] = ("%9d sessions reached %s"):format(tally.reached[what], what)
   end

@@ -150,7 +150,7 @@ end
 local function one_loop(view) return view:loop().name end
 local function nothing() end
 
--- For each transform, its weight and a function that gives its arguments.
+-- A transform's weight, and a function that gives its arguments. One that is not here gets them from its example.
 local generators = {
   split = {8, function(view)
     return view:free_loop().name, chance(0.2) and {pick(FACTORS), pick(FACTORS)} or pick(FACTORS),
@@ -249,18 +249,58 @@ local generators = {
   sync = {0.3, nothing},
 }
 
-local names, total_weight = {}, 0
-for _, name in ipairs(loopwright.keys(generators)) do
-  if _G[name] then names[#names + 1], total_weight = name, total_weight + generators[name][1] end
+-- A value like one in an example, with this program's loops and buffers in place of the example's. `loops` are
+-- some that nest, to be taken first.
+local function varied(value, kinds, view, loops)
+  if kinds[value] == "loop" then return table.remove(loops) or view:loop().name end
+  if kinds[value] then return view:buffer(function(buffer) return buffer.role == kinds[value] end).name end
+  if math.type(value) == "integer" then return chance(0.3) and value or pick(FACTORS) * (value < 0 and -1 or 1) end
+  if type(value) ~= "table" then return value end
+  local copy = {}
+  for position, item in ipairs(value) do copy[position] = varied(item, kinds, view, loops) end
+  for _, key in ipairs(loopwright.keys(value)) do copy[key] = maybe(0.8, varied(value[key], kinds, view, loops)) end
+  return copy
 end
+
+-- A generator for any transform, made from the arguments that its example calls it with.
+function moves.generator_from_example(command)
+  local arguments, kinds = nil, {}
+  local function record(...)
+    arguments = {...}
+    for _, loop in ipairs(loops()) do kinds[loop.name] = "loop" end
+    for _, buffer in ipairs(buffers()) do kinds[buffer.name] = buffer.role end
+    return _G[command.name](...)
+  end
+  assert(dry_run(load(command.example, "=example", "t", setmetatable({[command.name] = record}, {__index = _G}))))
+  return function(view)
+    local nested = random.shuffled(view:chain(2))
+    view.is_hopeless = false
+    return table.unpack(varied(arguments, kinds, view, nested))
+  end
+end
+
+for _, command in ipairs(loopwright.commands()) do
+  -- A command written in Lua can only take the steps of other transforms.
+  local is_composite = command.name == "together"
+    or loopwright.files()["lua/library/commands/" .. command.name .. ".lua"]
+  if command.topic == "transform" and not generators[command.name] and not is_composite then
+    generators[command.name] = {2, moves.generator_from_example(command)}
+  end
+end
+
+-- The transforms that are tried.
+moves.names = loopwright.keys(generators)
+
+local total_weight = 0
+for _, name in ipairs(moves.names) do total_weight = total_weight + generators[name][1] end
 
 local function draw_name()
   local roll = math.random() * total_weight
-  for _, name in ipairs(names) do
+  for _, name in ipairs(moves.names) do
     roll = roll - generators[name][1]
     if roll <= 0 then return name end
   end
-  return names[1]
+  return moves.names[1]
 end
 
 local function single(view)
@@ -279,19 +319,6 @@ function moves.random()
   if ir() ~= last_text then last_text, last_view = ir(), moves.view() end
   if chance(0.02) then return ("together(function() %s; %s end)"):format(single(last_view), single(last_view)) end
   return single(last_view)
-end
-
--- The names of the transforms that are tried; and of any that the product has and this file does not know.
-function moves.coverage()
-  local unknown, files = {}, loopwright.files()
-  for _, command in ipairs(loopwright.commands()) do
-    -- A command written in Lua can only take the steps of other transforms.
-    local is_composite = command.name == "together" or files["lua/library/commands/" .. command.name .. ".lua"]
-    if command.topic == "transform" and not generators[command.name] and not is_composite then
-      unknown[#unknown + 1] = command.name
-    end
-  end
-  return names, unknown
 end
 
 return moves

@@ -35,6 +35,21 @@ for _, path in ipairs(os.getenv("PAGE") and {os.getenv("PAGE")} or pages.paths()
   end)
 end
 
+test.case("each name of another compiler's gets a hint, which agrees with the manual", function()
+  local advice, count = require("loopwright.hints").habit, 0
+  local equivalents, others = test.read("docs/other-compilers.md"):match("## Equivalents(.*)## No equivalent(.*)")
+  for ours, theirs in equivalents:gmatch("\n| %[`([%w_]+)`[^|]*(|[^\n]*)") do
+    for name in theirs:gmatch("`([%w_]+)`") do
+      if not _G[name] then test.contains(assert(advice(name == "in" and "in_" or name), name), ours .. "(") end
+      count = count + 1
+    end
+  end
+  for names in others:gmatch("\n| (`[^|]*)") do
+    for name in names:gmatch("[%w_]+") do assert(not assert(advice(name), name):find("^use "), name) end
+  end
+  assert(count > 50)
+end)
+
 -- What is wrong with a page, where ~~~ stands for a fence.
 local function faults_of(text)
   local faults = ""

@@ -149,9 +149,7 @@ local function prepare(chain, folder)
     for word in pairs(block.words) do assert(WORDS[word], "a block has no use for the word " .. word) end
     place.trusted = place.trusted or block.words.trusted
     for need in (block.words.needs or ""):gmatch("[^,]+") do
-      if need == "gpu" then
-        place.environment = "LOOPWRIGHT_CUDA=" .. test.quoted(os.getenv("SOFTGPU") .. "/libcuda.so.1")
-      end
+      if need == "gpu" then place.environment = "LOOPWRIGHT_CUDA=$PWD/build/softgpu/libcuda.so.1" end
       if need == "gpu" or need == "nvrtc" then
         test.needs_nvrtc()
       elseif test.shell("command -v " .. test.quoted(need)) == "" then
@@ -196,8 +194,8 @@ function examples.run(path, case)
     if not block.words.continues or #chains == 0 then chains[#chains + 1] = {} end
     table.insert(chains[#chains], block)
   end
-  assert(os.execute(("cd %s && mkdir build && ln -s %s build/loopwright"):format(test.quoted(page.folder),
-    test.quoted(test.program))))
+  assert(os.execute(("cd %s && mkdir build && ln -s %s %s build"):format(test.quoted(page.folder),
+    test.quoted(test.program), test.quoted(os.getenv("SOFTGPU")))))
   for _, chain in ipairs(chains) do
     case(("the example at %s:%d"):format(path, chain[1].line), function() run_chain(chain, page) end)
   end

@@ -19,12 +19,23 @@ test.case("random schedules keep the result, and every transform is accepted at 
     seed = 1, steps = 4000, sample = 0.04,
     found = function(case) error(campaign.text(case), 0) end,
   }
-  local tried, unknown = moves.coverage()
-  test.equal(unknown, {}, "transforms that tests/fuzz/moves.lua does not try")
-  for _, name in ipairs(tried) do assert(tally.accepted[name], name .. " was never accepted") end
+  for _, name in ipairs(moves.names) do assert(tally.accepted[name], name .. " was never accepted") end
   assert(tally.reached["agreement on the cpu"] and tally.reached.barriers, campaign.summary(tally))
   test.needs_nvrtc()
   assert(tally.reached["agreement on the gpu"])
+end)
+
+test.case("a transform's example is enough to draw varied steps that are accepted", function()
+  math.randomseed(1)
+  for _, name in ipairs {"split", "tile", "reorder", "skew", "peel", "cache_read", "compute_at", "unroll"} do
+    local draw, accepted = moves.generator_from_example(require("loopwright").find_command(name)), {}
+    use("blur", {H = 6, W = 7})
+    for _ = 1, 60 do
+      local step = moves.call(name, draw(moves.view()))
+      accepted[step] = dry_run(load(step)) or nil
+    end
+    assert(#require("loopwright").keys(accepted) > 1, name)
+  end
 end)
 
 local function first_failure(kind, transform, prelude)

@@ -28,56 +28,66 @@ local function free_axis(loop, kind)
   return kind .. ".x"
 end
 
-local function add_loop_moves(add, loop)
-  local name, factor = loop.name, split_factor(loop)
-  local outer, inner, following = outline.outer_loop(loop), outline.collect(loop, "loop")[1], next_sibling(loop)
-  add("split", "%q, %d", name, factor)
-  if outer then add("reorder", "%q, %q", name, outer.name) end
-  if inner then
-    add("reorder", "%q, %q", inner.name, name)
-    add("tile", "{%q, %q}, {%d, %d}", name, inner.name, factor, split_factor(inner))
-    add("collapse", "%q, %q", name, inner.name)
-  end
-  if following and following.kind == "loop" then add("fuse", "%q, %q", name, following.name) end
-  if #loop.children > 1 then add("fission", "%q", name) end
-  add("peel", "%q, -1", name)
-  if outer then add("skew", "%q, %q, 1", name, outer.name) end
-  add("reverse", "%q", name)
-end
-
-local function add_claims(add, loop)
-  local name, reduces = loop.name, outline.kind_of(loop.name) == "reduction"
-  for _, kind in ipairs {"block", "thread"} do
-    add("bind", "%q, %q%s", name, free_axis(loop, kind), reduces and ", {reduce=true}" or "")
-  end
-  add("parallel", "%q", name)
-  add("vectorize", "%q", name)
-  add("unroll", (loop.extent or math.huge) <= 16 and "%q" or "%q, {factor=4}", name)
-  if reduces then add("split_reduction", "%q, %d", name, math.min(4, split_factor(loop))) end
-end
-
-local function add_storage_moves(add, loop, program)
-  local name, names, count, written = loop.name, {}, {}, {}
+-- The arrays that a loop touches, each {name, written, is_temporary, is_inside}: the last if nothing else touches it.
+local function arrays_of(loop, program)
+  local arrays, by_name, outside = {}, {}, {}
+  for _, access in ipairs(outline.accesses(program)) do outside[access.buffer] = (outside[access.buffer] or 0) + 1 end
   for _, access in ipairs(outline.accesses(loop)) do
-    if #access.indices > 0 and not count[access.buffer] then names[#names + 1] = access.buffer end
-    count[access.buffer] = (count[access.buffer] or 0) + 1
-    written[access.buffer] = written[access.buffer] or access.writes
-  end
-  local total, is_temporary, has_cache = {}, {}, false
-  for _, access in ipairs(outline.accesses(program)) do total[access.buffer] = (total[access.buffer] or 0) + 1 end
-  for _, buffer in ipairs(buffers()) do is_temporary[buffer.name] = buffer.role == "temporary" end
-  for position, buffer in ipairs(names) do
-    if position <= MOST_CACHES then
-      add(written[buffer] and "cache_write" or "cache_read", "%q, {at=%q}", buffer, name)
-    end
-    if is_temporary[buffer] and count[buffer] < total[buffer] then
-      add(written[buffer] and "fuse_consumer" or "compute_at", "%q, %q", buffer, name)
-    elseif is_temporary[buffer] then
-      has_cache = true
+    local name = access.buffer
+    outside[name] = outside[name] - 1
+    if #access.indices > 0 then
+      if not by_name[name] then arrays[#arrays + 1] = {name = name} end
+      by_name[name] = by_name[name] or arrays[#arrays]
+      by_name[name].written = by_name[name].written or access.writes
     end
   end
-  if has_cache and #outline.collect(loop, "if") > 0 then add("unguard", "%q", name) end
-  if has_cache then add("pipeline", "%q, {stages=2}", name) end
+  for _, array in ipairs(arrays) do
+    array.is_temporary, array.is_inside = outline.buffer(array.name).role == "temporary", outside[array.name] == 0
+  end
+  return arrays
+end
+
+-- Calls `offer(transform, wanted, format, ...)` for each call that might suit the loop. Its arguments are formatted
+-- only if it is wanted.
+local function offer_known(offer, loop, program)
+  local name, factor, reduces = loop.name, split_factor(loop), outline.kind_of(loop.name) == "reduction"
+  local outer, inner = outline.outer_loop(loop) or {}, outline.collect(loop, "loop")[1] or {}
+  local following, has_cache = next_sibling(loop) or {}, false
+  offer("split", true, "%q, %d", name, factor)
+  offer("reorder", outer.name, "%q, %q", name, outer.name)
+  offer("reorder", inner.name, "%q, %q", inner.name, name)
+  offer("tile", inner.name, "{%q, %q}, {%d, %d}", name, inner.name, factor, split_factor(inner))
+  offer("collapse", inner.name, "%q, %q", name, inner.name)
+  offer("fuse", following.kind == "loop", "%q, %q", name, following.name)
+  offer("fission", #loop.children > 1, "%q", name)
+  offer("peel", true, "%q, -1", name)
+  offer("skew", outer.name, "%q, %q, 1", name, outer.name)
+  offer("reverse", true, "%q", name)
+  for _, kind in ipairs {"block", "thread"} do
+    offer("bind", true, "%q, %q%s", name, free_axis(loop, kind), reduces and ", {reduce=true}" or "")
+  end
+  offer("parallel", true, "%q", name)
+  offer("vectorize", true, "%q", name)
+  offer("unroll", true, (loop.extent or math.huge) <= 16 and "%q" or "%q, {factor=4}", name)
+  offer("split_reduction", reduces, "%q, %d", name, math.min(4, factor))
+  for position, array in ipairs(arrays_of(loop, program)) do
+    offer(array.written and "cache_write" or "cache_read", position <= MOST_CACHES, "%q, {at=%q}", array.name, name)
+    offer(array.written and "fuse_consumer" or "compute_at", array.is_temporary and not array.is_inside, "%q, %q",
+      array.name, name)
+    has_cache = has_cache or array.is_temporary and array.is_inside
+  end
+  offer("unguard", has_cache and #outline.collect(loop, "if") > 0, "%q", name)
+  offer("pipeline", has_cache, "%q, {stages=2}", name)
+end
+
+-- Any other transform of a loop is tried as its example calls it, unless that call names something more.
+local function offer_others(offer, loop, is_known)
+  for _, command in ipairs(loopwright.commands()) do
+    local rest = command.example:match("%f[%w_]" .. command.name .. '%("[%w_]+"([^"\n()]*)%)')
+    if command.topic == "transform" and not is_known[command.name] and command.signature:find("%(loop[,)]") then
+      offer(command.name, rest, "%q%s", loop.name, rest)
+    end
+  end
 end
 
 local function try(name, call)
@@ -108,13 +118,13 @@ local function moves(name)
     error(("there is no loop %q; %s"):format(name,
       meant and "did you mean " .. meant .. "?" or "the loops are " .. table.concat(known, ", ")))
   end
-  local list = {}
-  local function add(transform, format, ...)
-    list[#list + 1] = try(transform, ("%s(%s)"):format(transform, format:format(...)))
+  local list, is_known = {}, {}
+  local function offer(transform, is_wanted, format, ...)
+    is_known[transform] = true
+    if is_wanted then list[#list + 1] = try(transform, ("%s(%s)"):format(transform, format:format(...))) end
   end
-  add_loop_moves(add, loop)
-  add_claims(add, loop)
-  add_storage_moves(add, loop, program)
+  offer_known(offer, loop, program)
+  offer_others(offer, loop, is_known)
   report(list)
   return list
 end

@@ -1,0 +1,33 @@
+-- Follows docs/adding-a-transform.md on a copy of the source. The objects are copied too, so little is compiled.
+local pages = require "tests.lua.pages"
+local test = require "tests.lua.harness"
+
+local function patched(text, diff)
+  local before, after = ("\n" .. diff):gsub("\n%+[^\n]*", ""):gsub("\n.", "\n"), ("\n" .. diff):gsub("\n.", "\n")
+  local first, last = text:find(before, 1, true)
+  assert(first, "the diff does not apply")
+  return text:sub(1, first - 1) .. after .. text:sub(last + 1)
+end
+
+test.case("the manual's new transform needs only its file, its entry and its test", function()
+  local copy, build = test.folder(), test.program:match("(.*)/")
+  local function shell(script)
+    local output, status = test.shell(("cd %s && BUILD=build bash -ec %s 2>&1"):format(copy, test.quoted(script)))
+    assert(status == 0, output)
+    return output
+  end
+  assert(os.execute(("cp -a Makefile core docs lua repl scripts tests %s && cd %s && mkdir %s/build && " ..
+    "cp -a objects softgpu embedded.o %s/build"):format(copy, test.quoted(build), copy, copy)))
+  for _, block in ipairs((pages.read("docs/adding-a-transform.md"))) do
+    local path = block.words.file and copy .. "/" .. block.words.file
+    if path then
+      test.write(path, block.language == "diff" and patched(test.read(path), block.text) or block.text)
+    else
+      local output = shell(block.text)
+      test.contains(output, "2 passed, 0 failed", "of which 0 failed")
+      assert(output:find("\nrotate +[1-9]"), output)
+    end
+  end
+  test.contains(test.read(copy .. "/docs/commands.md"), "### rotate")
+  test.contains(shell([[build/loopwright run -e 'use("matmul"); moves("i")']]), '+ rotate("i", 3)')
+end)
