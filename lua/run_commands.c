@@ -1,6 +1,7 @@
 // Commands that print, compile and run the current program.
 #include "lua/run_commands.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 
 #include "core/emit/c.h"
 #include "core/emit/cuda.h"
+#include "core/emit/interface.h"
 #include "core/emit/mlir.h"
 #include "core/history/storage.h"
 #include "core/ir/print.h"
@@ -198,7 +200,7 @@ static int run_compile(Invocation *call) {
 
 static const char *as_cuda(Invocation *call, const Job *job) {
     const Module *module = module_lower(call->arena, job->program, job->target, call->error);
-    return module ? emit_cuda(call->arena, module).text : NULL;
+    return module ? emit_cuda_file(call->arena, module) : NULL;
 }
 
 static const char *as_ptx(Invocation *call, const Job *job) {
@@ -213,6 +215,10 @@ static const char *as_c(Invocation *call, const Job *job) {
     return emit_c(call->arena, job->program, (COptions){.sequential = job_is_sequential(job)});
 }
 
+static const char *as_header(Invocation *call, const Job *job) {
+    return emit_header(call->arena, job->program);
+}
+
 static const char *as_mlir(Invocation *call, const Job *job) {
     return emit_mlir(call->arena, job->program);
 }
@@ -224,14 +230,34 @@ static const char *as_loop(Invocation *call, const Job *job) {
 static const struct {
     const char *name;
     const char *(*print)(Invocation *call, const Job *job);
-} formats[] = {{"cuda", as_cuda}, {"ptx", as_ptx}, {"c", as_c}, {"mlir", as_mlir}, {"loop", as_loop}};
+} formats[] = {{"cuda", as_cuda}, {"ptx", as_ptx},   {"c", as_c},
+               {"h", as_header},  {"mlir", as_mlir}, {"loop", as_loop}};
+
+// Gives the job's program the name in the options, if there is one.
+static bool apply_name(Invocation *call, Job *job) {
+    static const char wanted[] = "a name made of letters, digits and _, with a letter first";
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    if (!check_option(call, "name", DATUM_STRING, wanted))
+        return false;
+    const char *name = datum_field(call->options, "name")->string;
+    if (!name)
+        return true;
+    if (!isalpha((unsigned char)name[0]) || name[strspn(name, letters)]) {
+        command_fail(call, "`name` must be %s", wanted);
+        return false;
+    }
+    Program *renamed = CLONE(call->arena, Program, job->program);
+    renamed->name = name_of(name);
+    job->program = renamed;
+    return true;
+}
 
 static int run_emit(Invocation *call) {
     bool has_path = call->count >= 2 && !lua_isnil(call->lua, 2);
     const char *format = command_string(call, 1, "the format");
     const char *path = format && has_path ? command_string(call, 2, "the path") : NULL;
     Job job;
-    if (!format || (has_path && !path) || !command_job(call, &job))
+    if (!format || (has_path && !path) || !command_job(call, &job) || !apply_name(call, &job))
         return COMMAND_FAILED;
     Text known = {.arena = call->arena};
     for (int i = 0; i < LENGTH(formats); i++) {
@@ -250,29 +276,34 @@ static int run_emit(Invocation *call) {
 
 const Command run_commands[] = {
     {.name = "emit",
-     .signature = "emit(format, path)",
-     .summary = "The current program as CUDA, PTX, C, MLIR or kernel text",
-     .description = "The format is \"cuda\", \"ptx\", \"c\", \"mlir\" or \"loop\". Returns the text, and "
-                    "also writes it to the "
-                    "path if one is given. CUDA and PTX need a program with GPU loops, and PTX needs NVRTC.",
+     .signature = "emit(format, path, {name=})",
+     .summary = "The current program as CUDA, PTX, C, a header, MLIR or kernel text",
+     .description =
+         "The format is \"cuda\", \"ptx\", \"c\", \"h\", \"mlir\" or \"loop\". Returns the text, and also "
+         "writes it to the path if one is given. CUDA and C are files that build alone, with the functions "
+         "`NAME_launch` and `NAME_cpu`, and \"h\" declares those for C and C++. NAME is the kernel's name, "
+         "or `name`. CUDA and PTX need a program with GPU loops, and PTX needs NVRTC.",
      .example = "use(\"matmul\")\nprint(emit(\"c\"))",
      .topic = TOPIC_LOOK,
      .argument_count = 2,
+     .options = {"name"},
      .needs_program = true,
      .is_slow = true,
      .run = run_emit},
     {.name = "eval",
-     .signature = "eval(inputs, {on=})",
+     .signature = "eval(inputs, {on=, save=})",
      .summary = "Run the kernel on your own numbers",
      .description =
          "Takes the inputs by name and returns the outputs by name. An array is a flat list, row after row, "
-         "and a scalar is a number. Inputs are rounded to their type. An element that the kernel never "
-         "writes comes back as NaN, or in an integer type as the byte 0xA5 repeated. `on` is \"gpu\" or "
-         "\"cpu\"; the default is the GPU when there is one and the program has GPU loops.",
+         "and a scalar is a number; both are rounded to their type. An input may also be the path of a NumPy "
+         ".npy file of the same shape and type. `save={C=\"c.npy\"}` writes an output to such a file, and "
+         "returns its path in place of a list. An element that the kernel never writes comes back as NaN, or "
+         "in an integer type as the byte 0xA5 repeated. `on` is \"gpu\" or \"cpu\"; the default is the GPU "
+         "when there is one and the program has GPU loops.",
      .example = "use(\"matmul\", {M=1, N=2, K=2})\nprint(table.unpack(eval({A={1, 2}, B={3, 4, 5, 6}}).C))",
      .topic = TOPIC_RUN,
      .argument_count = 1,
-     .options = {"on"},
+     .options = {"on", "save"},
      .needs_program = true,
      .is_slow = true,
      .run = run_eval},

@@ -1,7 +1,10 @@
-// eval: Lua lists to arrays, and back.
+// eval: Lua lists and .npy files to arrays, and back.
 #include <inttypes.h>
+#include <string.h>
 
+#include "core/history/storage.h"
 #include "core/run/array.h"
+#include "core/run/npy.h"
 #include "lua/run_commands.h"
 
 // A Lua list takes 16 bytes an element.
@@ -11,10 +14,10 @@ static bool is_given_by_caller(const Buffer *parameter) {
     return parameter->role != ROLE_OUT && !parameter->value_count;
 }
 
-static const char *input_names(Arena *arena, const Program *program) {
+static const char *parameter_names(Arena *arena, const Program *program, bool (*is_wanted)(const Buffer *)) {
     Names names = {0};
     for (int i = 0; i < program->parameters.count; i++)
-        if (is_given_by_caller(program->parameters.items[i]))
+        if (is_wanted(program->parameters.items[i]))
             PUSH(arena, names, program->parameters.items[i]->name);
     return names.count ? names_joined(arena, names) : "none";
 }
@@ -28,13 +31,67 @@ static bool check_names(Invocation *call, const Program *program) {
             continue;
         if (key)
             command_fail(call, "`%.60s` is not an input; the inputs are: %s", key,
-                         input_names(call->arena, program));
+                         parameter_names(call->arena, program, is_given_by_caller));
         else
             command_fail(call, "inputs go by name, as in {X={1, 2}}; they are: %s",
-                         input_names(call->arena, program));
+                         parameter_names(call->arena, program, is_given_by_caller));
         return false;
     }
     return true;
+}
+
+// The file that an output is to be saved in, or NULL.
+static const char *save_path(const Invocation *call, const Buffer *output) {
+    return datum_field(datum_field(call->options, "save"), output->name)->string;
+}
+
+static bool check_saves(Invocation *call, const Program *program) {
+    const Datum *saves = datum_field(call->options, "save");
+    const char *problem = saves->kind != DATUM_NIL && (saves->kind != DATUM_TABLE || saves->items.count)
+                              ? "`save` takes paths by name, as in {save={Y=\"y.npy\"}}"
+                              : NULL;
+    for (int i = 0; i < saves->fields.count && !problem; i++) {
+        Field field = saves->fields.items[i];
+        const Buffer *buffer = program_buffer(program, name_of(field.key));
+        if (!buffer || !buffer_is_output(buffer))
+            problem = arena_format(call->arena, "`%.60s` is not an output; the outputs are: %s", field.key,
+                                   parameter_names(call->arena, program, buffer_is_output));
+        else if (field.value->kind != DATUM_STRING)
+            problem = arena_format(call->arena, "the path to save %s in must be a string", buffer->name);
+        for (int j = 0; j < i && !problem; j++)
+            if (strcmp(saves->fields.items[j].value->string, field.value->string) == 0)
+                problem = arena_format(call->arena, "%s and %s cannot both be saved in %s",
+                                       saves->fields.items[j].key, field.key, field.value->string);
+    }
+    if (problem)
+        command_fail(call, "%s", problem);
+    return !problem;
+}
+
+// The inputs travel to the worker in one message, and the outputs come back in another.
+static bool check_sizes(Invocation *call, const Program *program) {
+    int64_t sent = 0, returned = 0;
+    for (int i = 0; i < program->parameters.count; i++) {
+        const Buffer *parameter = program->parameters.items[i];
+        lua_pushstring(call->lua, parameter->name);
+        bool is_list = lua_rawget(call->lua, 1) != LUA_TSTRING && is_given_by_caller(parameter);
+        lua_pop(call->lua, 1);
+        is_list |= buffer_is_output(parameter) && !save_path(call, parameter);
+        if (is_list && buffer_elements(parameter) > MAX_ELEMENTS) {
+            command_fail(
+                call,
+                "%s has more than %d elements, too many for a Lua list; use a .npy file, or try check()",
+                parameter->name, MAX_ELEMENTS);
+            return false;
+        }
+        sent = integer_add(sent, is_given_by_caller(parameter) ? buffer_bytes(parameter) : 0);
+        returned = integer_add(returned, buffer_is_output(parameter) ? buffer_bytes(parameter) : 0);
+    }
+    if (integer_max(sent, returned) < WIRE_MAX_PAYLOAD_BYTES)
+        return true;
+    command_fail(call, "the %s must take less than %d MB in all; try check()",
+                 sent > returned ? "inputs" : "outputs", WIRE_MAX_PAYLOAD_BYTES >> 20);
+    return false;
 }
 
 // Takes the value on top of the stack.
@@ -65,13 +122,23 @@ static bool read_element(Invocation *call, const Buffer *buffer, void *elements,
     return !problem;
 }
 
+// Takes the path on top of the stack.
+static bool read_file(Invocation *call, const Buffer *buffer, void *elements) {
+    const Datum *path = datum_from_lua(call->arena, call->lua, lua_gettop(call->lua), call->error);
+    lua_pop(call->lua, 1);
+    if (path && npy_read(call->arena, path->string, buffer, elements, call->error))
+        return true;
+    command_fail(call, "%s", call->error->message);
+    return false;
+}
+
 static bool read_input(Invocation *call, const Buffer *buffer, Blob *blob) {
     lua_State *lua = call->lua;
     int64_t count = buffer_elements(buffer);
     lua_pushstring(lua, buffer->name);
     int kind = lua_rawget(lua, 1);
     bool is_scalar = kind == LUA_TNUMBER && buffer->rank == 0;
-    if (!is_scalar && (kind != LUA_TTABLE || (int64_t)lua_rawlen(lua, -1) != count)) {
+    if (!is_scalar && kind != LUA_TSTRING && (kind != LUA_TTABLE || (int64_t)lua_rawlen(lua, -1) != count)) {
         const char *given = kind == LUA_TNIL ? "is missing"
                             : kind == LUA_TTABLE
                                 ? arena_format(call->arena, "has %zu", (size_t)lua_rawlen(lua, -1))
@@ -85,6 +152,8 @@ static bool read_input(Invocation *call, const Buffer *buffer, Blob *blob) {
     }
     void *elements = arena_allocate(call->arena, (size_t)buffer_bytes(buffer));
     *blob = (Blob){elements, (size_t)buffer_bytes(buffer)};
+    if (kind == LUA_TSTRING)
+        return read_file(call, buffer, elements);
     if (is_scalar)
         return read_element(call, buffer, elements, 0);
     for (int64_t i = 0; i < count; i++) {
@@ -116,6 +185,15 @@ static void push_output(lua_State *lua, const Buffer *buffer, const void *elemen
     }
 }
 
+static bool save_output(Invocation *call, const Buffer *buffer, const void *elements, const char *path) {
+    ArenaMark mark = arena_mark(call->arena);
+    size_t length;
+    const char *file = npy_encode(call->arena, buffer, elements, &length);
+    bool is_saved = storage_replace_bytes(path, file, length, call->error);
+    arena_rewind(call->arena, mark);
+    return is_saved;
+}
+
 int run_eval(Invocation *call) {
     lua_State *lua = call->lua;
     Job job;
@@ -125,16 +203,14 @@ int run_eval(Invocation *call) {
     }
     if (!lua_istable(lua, 1))
         return command_fail(call, "the inputs must be a table of lists by name, as in {X={1, 2}}");
-    if (!command_job(call, &job) || !check_names(call, job.program))
+    if (!command_job(call, &job) || !check_names(call, job.program) || !check_saves(call, job.program) ||
+        !check_sizes(call, job.program))
         return COMMAND_FAILED;
     Buffers parameters = job.program->parameters;
     Blobs inputs = {0}, outputs;
     for (int i = 0; i < parameters.count; i++) {
         const Buffer *parameter = parameters.items[i];
         Blob blob = {"", 0};
-        if (buffer_elements(parameter) > MAX_ELEMENTS)
-            return command_fail(call, "%s has more than %d elements, too many for a Lua list; try check()",
-                                parameter->name, MAX_ELEMENTS);
         if (is_given_by_caller(parameter) && !read_input(call, parameter, &blob))
             return COMMAND_FAILED;
         PUSH(call->arena, inputs, blob);
@@ -143,10 +219,17 @@ int run_eval(Invocation *call) {
         return COMMAND_FAILED;
     lua_newtable(lua);
     for (int i = 0; i < parameters.count; i++) {
-        if (buffer_is_output(parameters.items[i])) {
-            push_output(lua, parameters.items[i], outputs.items[i].bytes);
-            lua_setfield(lua, -2, parameters.items[i]->name);
-        }
+        const Buffer *parameter = parameters.items[i];
+        if (!buffer_is_output(parameter))
+            continue;
+        const char *path = save_path(call, parameter);
+        if (path && !save_output(call, parameter, outputs.items[i].bytes, path))
+            return COMMAND_FAILED;
+        if (path)
+            lua_pushstring(lua, path);
+        else
+            push_output(lua, parameter, outputs.items[i].bytes);
+        lua_setfield(lua, -2, parameter->name);
     }
     return 1;
 }

@@ -4,11 +4,11 @@
 
 #include "core/ir/program.h"
 
-// Zeroed, these give a file for people to read and take away: one function, named after the kernel.
+// Zeroed, these give a file for people to read and take away, with the function NAME_cpu of interface.h.
 typedef struct COptions {
     bool sequential; // ignore every claim, as a program with a fault needs
     bool poisoned;   // fill each temporary with poison_byte where it is declared
-    bool hosted;     // export a CEntry in place of the function
+    bool hosted;     // export a CEntry in place of that function
     bool ranged;     // hosted, and run only those iterations that the entry's `ranges` allow
 } COptions;
 

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/emit/c_writer.h"
+#include "core/ir/half.h"
 #include "core/ir/print.h"
 
 typedef enum Precedence { PRECEDENCE_SUM, PRECEDENCE_PRODUCT, PRECEDENCE_UNARY, PRECEDENCE_ATOM } Precedence;
@@ -119,13 +120,9 @@ const char *c_conditions(CWriter *writer, Conditions conditions, const Scope *sc
     return conditions.count ? text_string(&text) : "1";
 }
 
-static bool is_half(Type type) {
-    return type == TYPE_F16 || type == TYPE_BF16;
-}
-
 // The type that C computes in.
 static Type working_type(Type type) {
-    return is_half(type) ? TYPE_F32 : type;
+    return type_is_half(type) ? TYPE_F32 : type;
 }
 
 static Code element(CWriter *writer, Access access, const Scope *scope) {
@@ -141,7 +138,7 @@ static Code element(CWriter *writer, Access access, const Scope *scope) {
 
 // A result in the working type, rounded to `type`.
 static Code rounded(CWriter *writer, Code code, Type type) {
-    if (!is_half(type))
+    if (!type_is_half(type))
         return code;
     Code result = call(writer, c_helper(writer, "round", type), code.text, NULL);
     result.encoded = call(writer, c_helper(writer, "to", type), code.text, NULL).text;
@@ -154,7 +151,7 @@ static Code convert(CWriter *writer, Code code, Type from, Type to) {
     code.encoded = NULL;
     if (type_is_float(from) && !type_is_float(to))
         return call(writer, c_helper(writer, "saturate", to), code.text, NULL);
-    if (is_half(to) && (from == TYPE_F64 || from == TYPE_I32 || from == TYPE_I64))
+    if (type_is_half(to) && (from == TYPE_F64 || from == TYPE_I32 || from == TYPE_I64))
         code = call(writer, c_helper(writer, "narrow", from == TYPE_F64 ? from : TYPE_I64), code.text, NULL);
     else if (working_type(from) != working_type(to))
         code = cast(writer, c_storage_type(working_type(to)), code);
@@ -181,7 +178,7 @@ static Code literal_code(CWriter *writer, Literal literal, Type type) {
 static Code load_code(CWriter *writer, Access access, Type type, const Scope *scope) {
     Type stored = program_buffer(writer->program, access.buffer)->type;
     Code code = element(writer, access, scope);
-    if (is_half(stored)) {
+    if (type_is_half(stored)) {
         const char *encoded = code.text;
         code = call(writer, c_helper(writer, "from", stored), encoded, NULL);
         code.encoded = encoded;
@@ -301,7 +298,7 @@ const char *c_assignment(CWriter *writer, const Statement *assignment, const Sco
         }
     }
     result = convert(writer, result, type, stored);
-    if (is_half(stored) && !result.encoded)
+    if (type_is_half(stored) && !result.encoded)
         result.encoded = call(writer, c_helper(writer, "to", stored), result.text, NULL).text;
-    return arena_format(arena, "%s = %s", target, is_half(stored) ? result.encoded : result.text);
+    return arena_format(arena, "%s = %s", target, type_is_half(stored) ? result.encoded : result.text);
 }

@@ -3,6 +3,7 @@
 
 #include "core/base/text.h"
 #include "core/emit/c.h"
+#include "core/emit/names.h"
 #include "core/ir/print.h"
 #include "core/ir/scope.h"
 
@@ -17,15 +18,16 @@ typedef struct CWriter {
     size_t traced;     // how many bytes of `body` they cover
 } CWriter;
 
-// c_names.c
+// c_statement.c
 
-// What a user's name is called in C: itself, unless C or the emitted code has a use for it. Distinct names
-// stay distinct. A function's name must also differ from those of the C library.
-const char *c_name(Arena *arena, Name name);
-const char *c_function_name(Arena *arena, Name name);
+// Appends the statements of the kernel's function to `body`.
+void c_statements(CWriter *writer, Block statements);
 
-// The C type in which elements are stored.
-const char *c_storage_type(Type type);
+// A buffer's extents from dimension `first` on, as in [64][32].
+const char *c_dimensions(Arena *arena, const Buffer *buffer, int first);
+
+// Gives an origin to the lines of `body` that have none yet.
+void c_trace(CWriter *writer, int origin);
 
 // c_helpers.c
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/emit/cuda_writer.h"
+#include "core/emit/interface.h"
 #include "core/ir/simplify.h"
 #include "core/lower/unrolling.h"
 
@@ -107,11 +108,7 @@ static void write_sequential_loop(CudaWriter *writer, const Statement *loop, Pos
     } else if (unrolling) {
         cuda_line(writer, "#pragma unroll %" PRId64, unrolling);
     }
-    const char *name = cuda_name(writer, loop->name);
-    Range reach = {position.scope->range.low,
-                   integer_max(position.scope->range.high, index_range(loop->lower, outer).high)};
-    cuda_open(writer, "for (%s %s = %s; %s < %s; %s++)", cuda_index_type(reach), name,
-              cuda_index(writer, loop->lower, outer), name, cuda_index(writer, loop->upper, outer), name);
+    cuda_open_for(writer, loop, outer);
     write_block(writer, loop->body, position);
     writer->origin = loop->line;
     cuda_close(writer);
@@ -124,8 +121,7 @@ static void write_if(CudaWriter *writer, const Statement *statement, Position po
     write_block(writer, statement->body, position);
     writer->origin = statement->line;
     if (statement->otherwise.count) {
-        writer->depth--;
-        cuda_open(writer, "} else");
+        cuda_open_else(writer);
         position.scope = scope_enter_otherwise(writer->arena, outer, statement);
         write_block(writer, statement->otherwise, position);
     }
@@ -163,7 +159,8 @@ static void write_statement(CudaWriter *writer, const Statement *statement, Posi
         cuda_assignment(writer, statement, position.scope);
         break;
     case STATEMENT_BUFFER:
-        write_declaration(writer, statement->buffer);
+        if (block_touches(writer->region->statements, statement->buffer->name))
+            write_declaration(writer, statement->buffer);
         break;
     case STATEMENT_BARRIER:
         cuda_line(writer, "__syncthreads();");
@@ -282,9 +279,8 @@ static void write_heading(CudaWriter *writer, int number) {
     cuda_open(writer, "%s(%s)", launch->name, text_string(&parameters));
     for (int i = 0; i < launch->host_variables.count; i++) {
         Name variable = launch->host_variables.items[i];
-        cuda_line(writer, "const %s %s = lw_host_%d;",
-                  cuda_index_type(scope_find(writer->region->host, variable)->range),
-                  cuda_name(writer, variable), i);
+        cuda_define(writer, cuda_index_type(scope_find(writer->region->host, variable)->range),
+                    cuda_name(writer, variable), arena_format(writer->arena, "lw_host_%d", i));
     }
 }
 
@@ -367,7 +363,7 @@ static void write_kernel(CudaWriter *writer, int number) {
     cuda_close(writer);
 }
 
-CudaSource emit_cuda(Arena *arena, const Module *module) {
+static CudaSource write_file(Arena *arena, const Module *module, bool with_host) {
     const Program *program = module->program;
     CudaWriter writer = {.arena = arena,
                          .module = module,
@@ -377,10 +373,23 @@ CudaSource emit_cuda(Arena *arena, const Module *module) {
         PUSH(arena, writer.taken, program->parameters.items[i]->name);
     for (int i = 0; i < module->launches.count; i++)
         write_kernel(&writer, i);
+    if (with_host)
+        cuda_host(&writer);
     Text text = {.arena = arena};
     text_format(&text, "// %s, scheduled with loopwright for %s.\n", program->name, module->target->name);
+    if (with_host)
+        text_format(&text, "// Build it with `nvcc -arch=%s -c`, and call %s, near the end.\n",
+                    module->target->name, interface_symbol(arena, program, ENTRY_LAUNCH));
     for (Helper helper = 0; helper < HELPER_COUNT; helper++)
         if (writer.helpers[helper])
             text_format(&text, "\n%s", cuda_helper_text(helper));
     return cuda_source(&writer, text_string(&text));
+}
+
+CudaSource emit_cuda(Arena *arena, const Module *module) {
+    return write_file(arena, module, false);
+}
+
+const char *emit_cuda_file(Arena *arena, const Module *module) {
+    return write_file(arena, module, true).text;
 }

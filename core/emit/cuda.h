@@ -12,3 +12,6 @@ typedef struct CudaSource {
 
 // One extern "C" __global__ function per launch. Its results do not depend on the compiler's --fmad setting.
 CudaSource emit_cuda(Arena *arena, const Module *module);
+
+// A file to take away: the same text, and after it the host's functions of interface.h, which NVRTC skips.
+const char *emit_cuda_file(Arena *arena, const Module *module);

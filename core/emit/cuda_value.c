@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/emit/cuda_writer.h"
+#include "core/ir/half.h"
 
 const char *cuda_storage_type(Type type) {
     static const char *const names[TYPE_COUNT] = {"signed char",    "short",          "int",   "long long",
@@ -18,10 +19,6 @@ const char *cuda_compute_type(Type type) {
                                  : "int";
 }
 
-static bool is_half(Type type) {
-    return type == TYPE_F16 || type == TYPE_BF16;
-}
-
 static const char *half_conversion(CudaWriter *writer, Type type, const char *direction,
                                    const char *operand) {
     writer->helpers[type == TYPE_F16 ? HELPER_F16 : HELPER_BF16] = true;
@@ -29,13 +26,13 @@ static const char *half_conversion(CudaWriter *writer, Type type, const char *di
 }
 
 const char *cuda_from_storage(CudaWriter *writer, Type type, const char *stored) {
-    if (is_half(type))
+    if (type_is_half(type))
         return half_conversion(writer, type, "from", stored);
     return type < TYPE_I32 ? arena_format(writer->arena, "int(%s)", stored) : stored;
 }
 
 const char *cuda_to_storage(CudaWriter *writer, Type type, const char *computed) {
-    if (!is_half(type))
+    if (!type_is_half(type))
         return computed;
     // Storing what was just widened needs neither conversion.
     const char *widening = arena_format(writer->arena, "lw_from_%s(", type_name(type));
@@ -47,7 +44,7 @@ const char *cuda_to_storage(CudaWriter *writer, Type type, const char *computed)
 
 // Rounds or wraps the result of an operation that was done in the wider computing type.
 static const char *narrow(CudaWriter *writer, Type type, const char *computed) {
-    if (is_half(type))
+    if (type_is_half(type))
         return half_conversion(writer, type, "from", half_conversion(writer, type, "to", computed));
     return type < TYPE_I32 ? arena_format(writer->arena, "int((%s)%s)", cuda_storage_type(type), computed)
                            : computed;
@@ -83,7 +80,7 @@ const char *cuda_convert(CudaWriter *writer, Type from, Type to, const char *com
         return arena_format(arena, "lw_saturate(%s, %s)", computed,
                             cuda_literal(writer, type_highest(to), to));
     }
-    if (is_half(to) && (from == TYPE_F64 || from == TYPE_I32 || from == TYPE_I64)) {
+    if (type_is_half(to) && (from == TYPE_F64 || from == TYPE_I32 || from == TYPE_I64)) {
         writer->helpers[HELPER_ROUND_TO_ODD] = true;
         return narrow(
             writer, to,
@@ -91,7 +88,7 @@ const char *cuda_convert(CudaWriter *writer, Type from, Type to, const char *com
     }
     if (strcmp(cuda_compute_type(from), cuda_compute_type(to)) != 0)
         computed = arena_format(arena, "((%s)%s)", cuda_compute_type(to), computed);
-    return is_half(to) || to < from ? narrow(writer, to, computed) : computed;
+    return type_is_half(to) || to < from ? narrow(writer, to, computed) : computed;
 }
 
 const char *cuda_binary(CudaWriter *writer, Operator operation, Type type, const char *a, const char *b) {

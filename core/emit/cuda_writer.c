@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/emit/names.h"
 #include "core/ir/print.h"
 
 Name cuda_thread_variable(void) {
@@ -82,27 +83,17 @@ bool cuda_open_if(CudaWriter *writer, Conditions conditions, const Scope *scope)
     return conditions.count > 0;
 }
 
-static bool is_reserved(Arena *arena, const char *name) {
-    static const char words[] = " alignas alignof and_eq asm assert auto bitand bitor bool break case catch "
-                                "char char8_t char16_t char32_t class"
-                                " co_await co_return co_yield compl concept const const_cast consteval "
-                                "constexpr constinit continue decltype"
-                                " default defined delete do double dynamic_cast enum explicit export extern "
-                                "false float friend goto inline int linux long"
-                                " mutable namespace new noexcept not not_eq nullptr offsetof operator or "
-                                "or_eq private protected public register"
-                                " reinterpret_cast requires restrict return short signed sizeof static "
-                                "static_assert static_cast struct switch"
-                                " template this thread_local throw true try typedef typeid typename typeof "
-                                "union unix unsigned using va_arg va_copy va_end"
-                                " va_start virtual void volatile wchar_t while xor xor_eq atomicAdd "
-                                "atomicMax atomicMin blockDim blockIdx exp expf fabs fabsf"
-                                " float2 float4 floor floorf fma fmaf fmax fmaxf fmin fminf gridDim int2 "
-                                "int4 log logf max min rsqrt rsqrtf sqrt sqrtf tanh"
-                                " tanhf threadIdx warpSize thread ";
-    bool looks_like_macro = strlen(name) > 3 && !strpbrk(name, "abcdefghijklmnopqrstuvwxyz");
-    return looks_like_macro || name[0] == '_' || strncmp(name, "lw_", 3) == 0 ||
-           strncmp(name, "cuda", 4) == 0 || strstr(words, arena_format(arena, " %s ", name));
+void cuda_open_else(CudaWriter *writer) {
+    writer->depth--;
+    cuda_open(writer, "} else");
+}
+
+void cuda_open_for(CudaWriter *writer, const Statement *loop, const Scope *outer) {
+    const char *name = cuda_name(writer, loop->name);
+    Range range = scope_enter(writer->arena, outer, loop)->range;
+    range.high = integer_max(range.high, index_range(loop->lower, outer).high);
+    cuda_open(writer, "for (%s %s = %s; %s < %s; %s++)", cuda_index_type(range), name,
+              cuda_index(writer, loop->lower, outer), name, cuda_index(writer, loop->upper, outer), name);
 }
 
 const char *cuda_name(CudaWriter *writer, Name name) {
@@ -110,8 +101,7 @@ const char *cuda_name(CudaWriter *writer, Name name) {
         return "thread";
     if (strchr(name, '.')) // one of CUDA's own, which are unsigned
         return arena_format(writer->arena, "int(%s)", name);
-    // The emitter's own names never start this way, and a program's that do are caught by is_reserved.
-    return is_reserved(writer->arena, name) ? arena_format(writer->arena, "lw_named_%s", name) : name;
+    return cuda_identifier(writer->arena, name);
 }
 
 const char *cuda_fresh_name(CudaWriter *writer, Name stem, const char *suffix) {

@@ -63,6 +63,12 @@ CudaSource cuda_source(CudaWriter *writer, const char *prelude);
 // Opens an `if`, and returns true; or does nothing when there are no conditions.
 bool cuda_open_if(CudaWriter *writer, Conditions conditions, const Scope *scope);
 
+// Ends the body of an `if`, and opens its `else`.
+void cuda_open_else(CudaWriter *writer);
+
+// Opens a `for` that runs a loop's iterations in order.
+void cuda_open_for(CudaWriter *writer, const Statement *loop, const Scope *outer);
+
 // The identifier for a loop or buffer: its name, unless C++ or CUDA has a use for that.
 const char *cuda_name(CudaWriter *writer, Name name);
 
@@ -108,6 +114,9 @@ const char *cuda_stand_in(const CudaWriter *writer, const void *node);
 
 // The definition of a helper.
 const char *cuda_helper_text(Helper helper);
+
+// Writes the functions that launch the kernels.
+void cuda_host(CudaWriter *writer);
 
 // Statements, each in the file of that name. cuda_vector returns false, having written nothing, when the loop
 // must run lane by lane.

@@ -54,8 +54,20 @@ const Module *module_lower(Arena *arena, const Program *program, const Target *t
     return module;
 }
 
+const Launch *module_launch_at(const Module *module, const Statement *statement) {
+    for (int i = 0; i < module->launches.count; i++)
+        if (module->placement->regions.items[i].statements.items[0] == statement)
+            return &module->launches.items[i];
+    return NULL;
+}
+
+bool statement_runs_on_host(const Statement *statement) {
+    return statement_needs_host(statement) &&
+           !(statement->kind == STATEMENT_LOOP && binding_is_block(statement->binding));
+}
+
 typedef struct Host {
-    const Placement *placement;
+    const Module *module;
     LaunchVisitor visit;
     void *user;
     Name names[MAX_NESTING];
@@ -66,12 +78,10 @@ static bool run_block(Host *host, Block block, int depth) {
     Names variables = {.items = host->names, .count = depth};
     for (int i = 0; i < block.count; i++) {
         const Statement *statement = block.items[i];
-        for (int launch = 0; launch < host->placement->regions.count; launch++)
-            if (host->placement->regions.items[launch].statements.items[0] == statement &&
-                !host->visit(host->user, launch, host->values))
-                return false;
-        if (!statement_needs_host(statement) ||
-            (statement->kind == STATEMENT_LOOP && binding_is_block(statement->binding)))
+        const Launch *launch = module_launch_at(host->module, statement);
+        if (launch && !host->visit(host->user, (int)(launch - host->module->launches.items), host->values))
+            return false;
+        if (!statement_runs_on_host(statement))
             continue;
         if (statement->kind == STATEMENT_LOOP) {
             int64_t end = index_evaluate(statement->upper, variables, host->values);
@@ -91,6 +101,5 @@ static bool run_block(Host *host, Block block, int depth) {
 }
 
 bool module_run_host(const Module *module, LaunchVisitor visit, void *user) {
-    return run_block(&(Host){.placement = module->placement, .visit = visit, .user = user},
-                     module->program->body, 0);
+    return run_block(&(Host){.module = module, .visit = visit, .user = user}, module->program->body, 0);
 }

@@ -1,40 +1,10 @@
 #include "core/run/array.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "core/base/text.h"
-
-static float float_of_bits(uint32_t bits) {
-    float number;
-    memcpy(&number, &bits, sizeof number);
-    return number;
-}
-
-static uint32_t bits_of_float(float number) {
-    uint32_t bits;
-    memcpy(&bits, &number, sizeof bits);
-    return bits;
-}
-
-static float decode_f16(uint32_t bits) {
-    uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
-    float magnitude = exponent == 0
-                          ? (float)fraction * 0x1p-24F
-                          : float_of_bits((exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13);
-    return bits & 0x8000 ? -magnitude : magnitude;
-}
-
-static uint16_t encode_f16(float number) {
-    uint32_t sign = bits_of_float(number) >> 16 & 0x8000;
-    float magnitude = fabsf(number);
-    if (magnitude < 0x1p-14F)
-        return (uint16_t)(sign | (uint32_t)(magnitude * 0x1p24F));
-    if (magnitude < 0x1p16F)
-        return (uint16_t)(sign | ((bits_of_float(magnitude) >> 13) - (112 << 10)));
-    return (uint16_t)(sign | (isnan(number) ? 0x7e00 : 0x7c00));
-}
+#include "core/ir/half.h"
 
 Literal element_read(Type type, const void *elements, int64_t position) {
     switch (type) {
@@ -47,9 +17,8 @@ Literal element_read(Type type, const void *elements, int64_t position) {
     case TYPE_I64:
         return (Literal){.is_integer = true, .integer = ((const int64_t *)elements)[position]};
     case TYPE_F16:
-        return (Literal){.real = decode_f16(((const uint16_t *)elements)[position])};
     case TYPE_BF16:
-        return (Literal){.real = float_of_bits((uint32_t)((const uint16_t *)elements)[position] << 16)};
+        return (Literal){.real = half_decode(type, ((const uint16_t *)elements)[position])};
     case TYPE_F32:
         return (Literal){.real = ((const float *)elements)[position]};
     default:
@@ -76,10 +45,10 @@ void elements_write_cut(Type type, void *elements, int64_t position, const doubl
         memcpy((double *)elements + position, numbers, (size_t)count * sizeof *numbers);
     else if (type == TYPE_F16)
         for (int i = 0; i < count; i++)
-            ((uint16_t *)elements)[position + i] = encode_f16((float)numbers[i]);
+            ((uint16_t *)elements)[position + i] = half_encode(TYPE_F16, (float)numbers[i]);
     else if (type == TYPE_BF16)
         for (int i = 0; i < count; i++)
-            ((uint16_t *)elements)[position + i] = (uint16_t)(bits_of_float((float)numbers[i]) >> 16);
+            ((uint16_t *)elements)[position + i] = half_encode(TYPE_BF16, (float)numbers[i]);
     else
         for (int i = 0; i < count; i++)
             write_integer(type, elements, position + i, (int64_t)numbers[i]);

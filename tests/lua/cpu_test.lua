@@ -40,7 +40,7 @@ kernel exp2(int: f32[2], expf: f32[2], NULL: f32[2], user_int: f32[2], out add_i
 ]])
   test.equal(eval({int = {1, 2}, expf = {0, 0}, NULL = {10, 20}, user_int = {3, 4}}),
     {add_i32 = {2, 3}, size_t = {18, 31}})
-  test.contains(emit("c"), "void user_exp2(")
+  test.contains(emit("c"), "int exp2_cpu(")
 end)
 
 test.case("a large temporary is not on the stack, also in threads", function()
@@ -71,8 +71,7 @@ kernel rows(X: f16[2, 16], bias: i8, out Y: f32[2, 16]):
 int main(void) {
     static const uint16_t X[2][16] = {{0xc000}, {0, 0x4200}};
     float Y[2][16];
-    rows(X, 4, Y);
-    return !(Y[0][0] == 4 && Y[1][1] == 7);
+    return rows_cpu(*X, 4, *Y) || !(Y[0][0] == 4 && Y[1][1] == 7);
 }
 ]])
   local build = "cc -std=c11 -O2 -Wall -Wextra -Werror -fopenmp main.c -lm"
