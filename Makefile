@@ -26,7 +26,7 @@ EMBEDDED_FOLDERS := $(shell find lua/library scripts -type d 2>/dev/null)
 C_FILES = $(shell find core lua repl scripts tests -name '*.[ch]')
 
 PACKAGES = gcc libc6-dev pkg-config libisl-dev libgmp-dev liblua5.4-dev libreadline-dev libncurses-dev \
-	libcmocka-dev tmux $(if $(and $(CI),$(filter test,$(MAKECMDGOALS))),chromium) \
+	libcmocka-dev tmux $(if $(and $(CI),$(filter test,$(MAKECMDGOALS))),chromium locales) \
 	$(if $(filter lint,$(MAKECMDGOALS)),clang-format clang-tidy lua-check) \
 	$(if $(filter screenshots,$(MAKECMDGOALS)),xvfb xauth xterm imagemagick fonts-dejavu-core chromium)
 

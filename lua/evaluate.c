@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/base/interrupt.h"
+#include "core/history/storage.h"
 #include "lua/library.h"
 
 #define CONSOLE "console"
@@ -130,7 +131,7 @@ bool session_call(Session *session, Call call) {
 
 bool path_is_script(const char *path) {
     const char *suffix = strrchr(path, '.');
-    return !suffix || strchr(suffix, '/') || strcmp(suffix, ".lua") == 0;
+    return !suffix || strchr(suffix, '/') || path_has_suffix(path, ".lua");
 }
 
 bool session_run_file(Session *session, const char *path) {

@@ -124,8 +124,7 @@ static int run_open(Invocation *call) {
     const char *path = command_string(call, 1, "a path");
     if (!path)
         return COMMAND_FAILED;
-    const char *suffix = strrchr(path, '.');
-    if (suffix && strcmp(suffix, ".lua") == 0)
+    if (path_has_suffix(path, ".lua"))
         return command_fail(call, "%s is a session, not a kernel: replay(path) runs it", path);
     const char *text = storage_read_text(call->arena, path, call->error);
     if (!text)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/history/storage.h"
 #include "core/import/script.h"
 #include "lua/dump.h"
 
@@ -13,9 +14,8 @@ void open_dump_destroy(OpenDump *opened) {
 }
 
 bool file_is_kernel(const char *path, const char *text) {
-    const char *suffix = strrchr(path, '.');
-    if (suffix && (strcmp(suffix, ".loop") == 0 || strcmp(suffix, ".mlir") == 0))
-        return suffix[1] == 'l';
+    if (path_has_suffix(path, ".loop") || path_has_suffix(path, ".mlir"))
+        return path_has_suffix(path, ".loop");
     for (text += strspn(text, " \t\n"); *text == '#'; text += strspn(text, " \t\n"))
         text += strcspn(text, "\n");
     return strncmp(text, "kernel ", strlen("kernel ")) == 0 && text[strcspn(text, "(\n")] == '(';

@@ -122,6 +122,11 @@ bool storage_replace_bytes(const char *path, const char *contents, size_t length
     return !reason || error_set(error, ERROR_SYSTEM, "cannot write %s: %s", path, strerror(reason));
 }
 
+bool path_has_suffix(const char *path, const char *suffix) {
+    const char *last = strrchr(path, '.');
+    return last && strcasecmp(last, suffix) == 0;
+}
+
 bool storage_make_folder(const char *path) {
     char partial[PATH_MAX];
     if (snprintf(partial, sizeof partial, "%s/", path) >= (int)sizeof partial) {

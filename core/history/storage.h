@@ -21,6 +21,9 @@ bool storage_write_all(int descriptor, const char *bytes, size_t length);
 bool storage_replace(const char *path, const char *contents, Error *error);
 bool storage_replace_bytes(const char *path, const char *contents, size_t length, Error *error);
 
+// Whether a file's name ends in a suffix such as ".lua", in capitals or not.
+bool path_has_suffix(const char *path, const char *suffix);
+
 // Makes a private folder and any missing parents, or returns false with errno set.
 bool storage_make_folder(const char *path);
 

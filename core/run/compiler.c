@@ -27,10 +27,14 @@ static const char *const optional_flags[] = {
 
 // The shell splits $CC and the flags into words, and removes the folder even if the worker is killed.
 #define FIND_COMPILER "set -f; CC=${CC:-cc}; set -- \"$1\" $CC; command -v \"$2\" >/dev/null || exit 127; "
+// The compiler runs in that folder: an empty entry of CPATH or LIBRARY_PATH must not find what a script
+// wrote.
 static const char build_script[] = FIND_COMPILER
+    "flags=$1; cc=$(command -v \"$2\"); shift 2; case $cc in [!/]*/*) cc=$PWD/$cc ;; esac; "
     "trap 'exit 1' HUP INT TERM; folder=; trap 'rm -rf \"$folder\"' EXIT; "
     "folder=$(mktemp -d \"${TMPDIR:-/tmp}/loopwright.XXXXXX\") && "
-    "TMPDIR=$folder $CC $1 -x c - -o \"$folder/kernel.so\" -lm && cat \"$folder/kernel.so\" >&3";
+    "(cd \"$folder\" && TMPDIR=$PWD exec \"$cc\" \"$@\" $flags -x c - -o \"$PWD/kernel.so\" -lm) && "
+    "cat \"$folder/kernel.so\" >&3";
 static const char version_script[] = FIND_COMPILER "$CC --version";
 
 static const char trial_source[] = "#include <math.h>\n"

@@ -176,6 +176,15 @@ test.case("nor may a script write the program's own state, or anything when run 
   test.contains(test.loopwright(options).errors, "the working folder is the root")
 end)
 
+test.case("the C compiler does not find a header or a library that a script wrote", function()
+  local result = test.loopwright {"run", "-", folder = folders(), environment = {CPATH = ":", LIBRARY_PATH = ":"},
+    input = KERNEL .. [[
+      for _, name in ipairs {"stdint.h", "math.h", "libm.a"} do io.open(name, "w"):write("#error planted"):close() end
+      print("@" .. tostring(check {on = "cpu"}.exact))
+    ]]}
+  test.contains(output_of(result), "@true")
+end)
+
 test.case("what a script leaves behind is still a script when the prompt runs it", function()
   local folder, outer = folders()
   local found = outcomes(run(folder, [[

@@ -90,7 +90,7 @@ function catalogue.find(which)
   for _, lesson in ipairs(all) do
     if lesson.name == which or lesson.number == tonumber(which) then return lesson end
   end
-  if type(which) == "string" and (which:find("%.lua$") or which:find("/")) then
+  if type(which) == "string" and (which:lower():find("%.lua$") or which:find("/")) then
     local text, problem = native.read_script(which)
     if not text then error(problem) end
     local lesson = compile(text, which)
