@@ -138,7 +138,8 @@ bench-explorer: $(BUILD)/bench/explorer $(BUILD)/loopwright
 	@$^
 
 docs: $(BUILD)/loopwright
-	$(BUILD)/loopwright run -e 'io.write(require("loopwright.manual").reference())' >docs/commands.md
+	$(BUILD)/loopwright run -e 'io.write(require("loopwright.manual").reference())' >$(BUILD)/commands.md
+	mv $(BUILD)/commands.md docs/commands.md
 
 screenshots: $(BUILD)/loopwright
 	LOOPWRIGHT=$(abspath $<) xvfb-run -a -s '-screen 0 2000x1200x24 -dpi 96' $< run --trust screenshots/make.lua

@@ -22,7 +22,7 @@ static const int64_t *ask_registers(Invocation *call, const Device *device) {
     Datum *arguments = datum_table(call->arena);
     datum_push(call->arena, arguments,
                datum_string(call->arena, target_for_architecture(device->architecture)->name));
-    const Datum *launches = session_ask(call->session, call->arena, "inspect", (Call){"launches", arguments});
+    const Datum *launches = session_ask(call->session, call->arena, "queries", (Call){"launches", arguments});
     int64_t *registers =
         launches->items.count ? NEW_ARRAY(call->arena, int64_t, launches->items.count) : NULL;
     for (int i = 0; i < launches->items.count; i++)

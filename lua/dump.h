@@ -42,8 +42,5 @@ const char *verdict_name(Verdict verdict);
 // The table that stages() prints: those that change something, or all, or those that hold some text.
 const char *stages_text(Arena *arena, const OpenDump *opened, bool lists_all, const char *sought);
 
-// Whether a stage's title or text holds a string.
-bool stage_holds(const Stage *stage, const char *sought);
-
 int run_open_stage(Invocation *call);
 int run_audit(Invocation *call);

@@ -4,7 +4,8 @@
 #include "core/history/stage_diff.h"
 #include "lua/dump.h"
 
-bool stage_holds(const Stage *stage, const char *sought) {
+// Whether a stage's title or text holds a string.
+static bool stage_holds(const Stage *stage, const char *sought) {
     for (int i = 0; i < stage->pieces.count; i++) {
         Piece piece = stage->pieces.items[i];
         if (memmem(piece.start, (size_t)(piece.end - piece.start), sought, strlen(sought)))

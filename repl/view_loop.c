@@ -19,7 +19,7 @@ static void prepare(Explorer *explorer) {
         return;
     Datum *arguments = datum_table(&answer->arena);
     datum_push(&answer->arena, arguments, datum_string(&answer->arena, explorer->picked));
-    answer->datum = session_ask(explorer->session, &answer->arena, "inspect", (Call){"loop", arguments});
+    answer->datum = session_ask(explorer->session, &answer->arena, "queries", (Call){"loop", arguments});
 }
 
 static const char *text_of(const Datum *record, const char *key) {

@@ -66,7 +66,8 @@ static Range range_of_rest(System *system, const Row *row, int64_t divisor) {
     return range;
 }
 
-Range system_range(System *system, const Row *row) {
+// An interval that holds the row's value.
+static Range system_range(System *system, const Row *row) {
     return range_of_rest(system, row, 0);
 }
 

@@ -40,9 +40,6 @@ Row *system_variable(System *system, Range range);
 // row += factor * other.
 void system_add(System *system, Row *row, int64_t factor, const Row *other);
 
-// An interval that holds the row's value.
-Range system_range(System *system, const Row *row);
-
 // New rows for the floored quotient and the remainder of a row by a positive divisor.
 void system_divide(System *system, const Row *row, int64_t divisor, Row **quotient, Row **remainder);
 

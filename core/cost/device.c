@@ -3,10 +3,11 @@
 #include <ctype.h>
 #include <stddef.h>
 
+#include "core/base/arena.h"
 #include "core/base/integer.h"
 
 // The A100 is the 40 GB SXM card, and the H100 the SXM card.
-const Device devices[] = {
+static const Device devices[] = {
     {"T4", 75, 40, 1.59, 320, 8.1, 0.25, 65, 0, 130},
     {"A100", 80, 108, 1.41, 1555, 19.5, 9.7, 312, 156, 624},
     {"RTX 4090", 89, 128, 2.52, 1008, 82.6, 1.3, 165, 82.6, 661},
@@ -61,7 +62,7 @@ Occupancy device_occupancy(const Device *device, int64_t threads, int64_t regist
         {"shared memory", target->shared_bytes_per_multiprocessor / integer_max(shared, 1)},
     };
     int tightest = 0;
-    for (int i = 1; i < (int)(sizeof limits / sizeof limits[0]); i++)
+    for (int i = 1; i < LENGTH(limits); i++)
         tightest = limits[i].blocks < limits[tightest].blocks ? i : tightest;
     return (Occupancy){(int)limits[tightest].blocks, (int)(limits[tightest].blocks * warps),
                        target->threads_per_multiprocessor / WARP_SIZE, limits[tightest].name};

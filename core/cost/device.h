@@ -11,9 +11,6 @@ typedef struct Device {
     double f16_teraflops, tf32_teraflops, i8_teraflops; // on tensor cores, dense, summing in 32 bits
 } Device;
 
-// Every device, then one with no name.
-extern const Device devices[];
-
 // The device with this name, whatever its case and spaces. Otherwise NULL, with a message that lists them.
 const Device *device_find(const char *name, Error *error);
 

@@ -1,7 +1,10 @@
-// A program's modelled costs in total, its roofline on a device, and what to do about the worst of them.
+// A program's modelled costs in total, and its roofline on a device.
 #pragma once
 
 #include "core/cost/profile.h"
+
+// Fewer warps than this on a multiprocessor leave it waiting, unless the kernel fetches ahead by itself.
+enum { FEW_WARPS = 8 };
 
 // What the model is told about a program.
 typedef struct Workload {
@@ -18,7 +21,8 @@ typedef struct Estimate {
     double intensity;                  // operations for each byte of global memory that is requested
     double teraflops;                  // the device's peak for this arithmetic
     bool fetches_ahead;                // it is pipelined
-                                       // These describe the launch that makes most requests.
+
+    // These describe the launch that makes most requests.
     int64_t blocks, threads, registers, shared_memory;
     Occupancy occupancy;
     // The time that each resource needs by itself. `global_ms` supposes no cache, and `array_ms` a perfect
@@ -35,6 +39,12 @@ bool estimate_program(Arena *arena, const Program *program, const Device *device
 
 // Whether an access costs clearly more than it must.
 bool access_is_wasteful(const AccessCost *cost);
+
+// The time that its needless sectors, or its bank conflicts, take.
+double access_wasted_milliseconds(const Device *device, const AccessCost *cost);
+
+// The share of the device's lanes that the heaviest launch can keep busy.
+double estimate_share_used(const Estimate *estimate);
 
 // A figure with an SI prefix, such as "4.29 G".
 const char *figure_text(Arena *arena, double figure);

@@ -1,5 +1,7 @@
 #include "core/cost/profile.h"
 
+#include "core/base/random.h"
+
 enum { MOST_REQUESTS_COUNTED = 256, SAMPLED_REQUESTS = 64 };
 
 const Placement *placement_for_model(Arena *arena, const Program *program, Error *error) {
@@ -22,14 +24,6 @@ const Placement *placement_for_model(Arena *arena, const Program *program, Error
     return placement;
 }
 
-// Scrambles a counter, so that samples fall on no pattern of the loops.
-static uint64_t scrambled(uint64_t bits) {
-    bits = (bits + 1) * UINT64_C(0x9E3779B97F4A7C15);
-    bits = (bits ^ bits >> 30) * UINT64_C(0xBF58476D1CE4E5B9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94D049BB133111EB);
-    return bits ^ bits >> 31;
-}
-
 static Name contiguous_loop(const Site *site) {
     for (const Scope *entry = site->home; entry && site->access.rank; entry = entry->parent)
         if (entry->variable &&
@@ -47,7 +41,8 @@ static AccessCost cost_of(MemoryAccess access) {
                       : tried < SAMPLED_REQUESTS || (active < 4 && tried < 8 * (int64_t)SAMPLED_REQUESTS);
          tried++) {
         Request request = access_request(
-            &access, exhaustive ? tried : (int64_t)(scrambled((uint64_t)tried) % (uint64_t)access.requests));
+            &access,
+            exhaustive ? tried : (int64_t)(random_bits(0, (uint64_t)tried) % (uint64_t)access.requests));
         RequestCost one = request_cost(&request, access.lane_bytes);
         active += request.active != 0;
         if (access.space == SPACE_GLOBAL) {

@@ -254,12 +254,6 @@ Range range_here(Importer *importer, const Index *index);
 // An operand that must be a memref.
 Item use_memref(Importer *importer, Node *value);
 
-// The part of an array at these offsets, of these sizes, by these strides.
-Item slice_of(Importer *importer, Item whole, const Point *offsets, const Point *sizes, const Point *strides);
-
-// The same elements, in row-major order, in another shape.
-Item reshaped(Importer *importer, Item item, const Point *shape);
-
 // structured.c
 
 // A nest of loops over operands, each indexed by a map of the loops' placeholders.

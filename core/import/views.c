@@ -9,8 +9,9 @@ static int64_t constant_of(Importer *importer, const Index *index, const char *w
     return index->constant;
 }
 
-Item slice_of(Importer *importer, Item whole, const Point *offsets, const Point *sizes,
-              const Point *strides) {
+// The part of an array at these offsets, of these sizes, by these strides.
+static Item slice_of(Importer *importer, Item whole, const Point *offsets, const Point *sizes,
+                     const Point *strides) {
     Point place = {.rank = whole.shape.rank};
     if (whole.form == FORM_SCALAR || offsets->rank != place.rank || sizes->rank != place.rank ||
         (strides && strides->rank != place.rank))
@@ -142,7 +143,8 @@ static const Index *volume(Importer *importer, const Point *shape, int first, in
     return product;
 }
 
-Item reshaped(Importer *importer, Item item, const Point *shape) {
+// The same elements, in row-major order, in another shape.
+static Item reshaped(Importer *importer, Item item, const Point *shape) {
     Point place = {.rank = item.shape.rank};
     if (!index_equal(volume(importer, shape, 0, shape->rank), volume(importer, &item.shape, 0, place.rank)))
         fail(importer, "the two shapes have different numbers of elements");

@@ -312,11 +312,6 @@ Block block_splice(Arena *arena, Block block, const Statement *first, int count,
     return block;
 }
 
-Program *program_replace(Arena *arena, const Program *program, const Statement *statement,
-                         Block replacement) {
-    return program_with_body(arena, program, block_splice(arena, program->body, statement, 1, replacement));
-}
-
 const Statement *program_declaration(Arena *arena, const Program *program, Name buffer) {
     Block declarations = block_collect(arena, program->body, STATEMENT_BUFFER);
     for (int i = 0; i < declarations.count; i++)

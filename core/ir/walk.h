@@ -64,9 +64,6 @@ Block block_rename(Arena *arena, Block block, Names from, Names to);
 // Replaces `count` statements, from `first` on in its own block, and keeps every other node that it can.
 Block block_splice(Arena *arena, Block block, const Statement *first, int count, Block replacement);
 
-// The program with one statement replaced.
-Program *program_replace(Arena *arena, const Program *program, const Statement *statement, Block replacement);
-
 // The statement that declares a buffer, or NULL for a parameter.
 const Statement *program_declaration(Arena *arena, const Program *program, Name buffer);
 

@@ -1,6 +1,7 @@
 // What a program's parameters hold before it runs.
 #pragma once
 
+#include "core/base/random.h"
 #include "core/run/array.h"
 #include "core/run/task.h"
 
@@ -15,9 +16,6 @@ typedef struct Draw {
     Distribution distribution;
     uint64_t seed;
 } Draw;
-
-// The nth number of a random sequence.
-uint64_t random_bits(uint64_t seed, uint64_t n);
 
 // How messages name a distribution: "small integers".
 const char *distribution_name(Distribution distribution);

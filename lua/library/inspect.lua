@@ -97,17 +97,4 @@ function inspect.echo(typed, has_reported, ...)
   print(table.concat(texts, ", "))
 end
 
----@param name string a loop's
----@return {deps: table[]?, moves: table[]?, problem: string?} facts what the explorer shows of a picked loop
-function inspect.loop(name)
-  local succeeded, facts = pcall(function() return {deps = _G.deps(name), moves = _G.moves(name)} end)
-  return succeeded and facts or {problem = tostring(facts)}
-end
-
----@param architecture string
----@return table[] launches what `compile` says of each, for the cost model
-function inspect.launches(architecture)
-  return compile {arch = architecture}
-end
-
 return inspect

@@ -73,6 +73,31 @@ function loopwright.closest(spelling, candidates)
   return native.closest(spelling, candidates)
 end
 
+---@param spelling string one that is not among the candidates
+---@param candidates string[]
+---@param introduction string the words before the list of them all, which is given if none is close
+---@return string suggestion
+function loopwright.suggestion(spelling, candidates, introduction)
+  local meant = native.closest(spelling, candidates)
+  return meant and "did you mean " .. meant .. "?" or introduction .. " " .. table.concat(candidates, ", ")
+end
+
+---@param text string paragraphs, each on one line
+---@param width integer
+---@return string lines of at most that width, where the words allow
+function loopwright.wrapped(text, width)
+  local lines = {}
+  for paragraph in text:gmatch("[^\n]+") do
+    local line
+    for word in paragraph:gmatch("%S+") do
+      if line and #line + 1 + #word > width then lines[#lines + 1], line = line, nil end
+      line = line and line .. " " .. word or word
+    end
+    lines[#lines + 1] = line
+  end
+  return table.concat(lines, "\n")
+end
+
 ---@param map table
 ---@return string[] keys its string keys, sorted
 function loopwright.keys(map)

@@ -20,19 +20,6 @@ local function commands_on(topic)
   return commands
 end
 
-local function wrapped(text, width)
-  local lines = {}
-  for paragraph in text:gmatch("[^\n]+") do
-    local line
-    for word in paragraph:gmatch("%S+") do
-      if line and #line + 1 + #word > width then lines[#lines + 1], line = line, nil end
-      line = line and line .. " " .. word or word
-    end
-    lines[#lines + 1] = line
-  end
-  return table.concat(lines, "\n")
-end
-
 local function sentence(text)
   return (text:gsub("^%l", string.upper):gsub("[^.]$", "%0."))
 end
@@ -68,7 +55,7 @@ end
 ---@return string text all that is known of it
 function manual.page(name)
   local command = loopwright.find_command(name)
-  local parts = {command.signature, wrapped(prose_of(command), 76)}
+  local parts = {command.signature, loopwright.wrapped(prose_of(command), 76)}
   parts[#parts + 1] = "Example:\n  " .. example_of(command):gsub("\n", "\n  ")
   return table.concat(parts, "\n")
 end
@@ -98,8 +85,8 @@ function manual.reference()
     end
     blocks[#blocks + 1] = ("## %s\n\n%s"):format(topic[2], table.concat(rows, "\n"))
     for _, command in ipairs(commands) do
-      local prose = markdown(prose_of(command))
-      blocks[#blocks + 1] = ("### %s\n\n`%s`\n\n%s"):format(command.name, command.signature, wrapped(prose, 110))
+      local prose = loopwright.wrapped(markdown(prose_of(command)), 110)
+      blocks[#blocks + 1] = ("### %s\n\n`%s`\n\n%s"):format(command.name, command.signature, prose)
       blocks[#blocks + 1] = ("```lua\n%s\n```"):format(example_of(command))
     end
   end

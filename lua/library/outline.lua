@@ -15,19 +15,21 @@ local outline = {}
 ---@field binding? string of a loop
 ---@field accesses? OutlineAccess[] of an assignment, its target first
 
-local function split_indices(text)
-  local indices = {}
-  for index in (text:gsub("%b()", function(group) return (group:gsub(",", " ")) end)):gmatch("[^,]+") do
-    indices[#indices + 1] = index:match("^%s*(.-)%s*$")
+---@param list string indices, or the loops of one line
+---@return string[] parts cut at the commas that no bracket holds
+function outline.parts_of(list)
+  local parts = {}
+  for part in list:gsub("%b()", function(group) return (group:gsub(",", "\0")) end):gmatch("[^,]+") do
+    parts[#parts + 1] = part:gsub("\0", ","):match("^%s*(.-)%s*$")
   end
-  return indices
+  return parts
 end
 
 local function accesses_in(text, is_buffer)
   local accesses = {}
   for name, after in text:gmatch("%f[%w_]([%a_][%w_]*)()") do
     if is_buffer[name] and text:sub(after, after) ~= "(" then
-      local indices = split_indices(text:match("^%[(.-)%]", after) or "")
+      local indices = outline.parts_of(text:match("^%[(.-)%]", after) or "")
       accesses[#accesses + 1] = {buffer = name, indices = indices, writes = #accesses == 0}
     end
   end

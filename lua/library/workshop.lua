@@ -1,8 +1,11 @@
 -- The lesson in progress: its task, the verdict on the current program, and what the front ends show of them.
 local catalogue = require "loopwright.workshop.catalogue"
+local loopwright = require "loopwright"
 local native = require "loopwright.native"
 
 local workshop = {}
+
+local PLAIN_WIDTH = 79
 
 -- {lesson, position, task, first_step, signature, hints_given}, and the latest {step, missing} as `verdict`.
 local state
@@ -143,16 +146,7 @@ function workshop.panel()
 end
 
 local function wrapped(text)
-  local lines = {}
-  for paragraph in text:gmatch("[^\n]+") do
-    local line
-    for word in paragraph:gmatch("%S+") do
-      if line and #line + #word >= 79 then lines[#lines + 1], line = line, nil end
-      line = line and line .. " " .. word or word
-    end
-    lines[#lines + 1] = line
-  end
-  return table.concat(lines, "\n")
+  return loopwright.wrapped(text, PLAIN_WIDTH)
 end
 
 ---@return string text the whole task and the verdict

@@ -58,11 +58,7 @@ function promise.loop_names()
   return table.concat(names, " ")
 end
 
-function promise.buffer(name)
-  for _, buffer in ipairs(buffers()) do
-    if buffer.name == name then return buffer end
-  end
-end
+promise.buffer = require("loopwright.outline").buffer
 
 -- How many lines of the program are exactly this statement.
 function promise.count(statement)

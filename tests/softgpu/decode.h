@@ -35,7 +35,6 @@ uint64_t literal_argument(const Statement *statement, unsigned index);
 
 // These append operands to the statement's instruction.
 void add_source(Statement *statement, const Term *term, Type type);
-void add_destination(Statement *statement, const Term *term, Type type);
 void add_sources(Statement *statement, unsigned index, unsigned count, Type type);
 void add_destinations(Statement *statement, unsigned index, unsigned count, Type type);
 // Adds `d` or `d|p`.

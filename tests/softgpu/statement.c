@@ -198,7 +198,7 @@ void add_source(Statement *statement, const Term *term, Type type) {
     statement->instruction.sources[statement->instruction.source_count++] = operand;
 }
 
-void add_destination(Statement *statement, const Term *term, Type type) {
+static void add_destination(Statement *statement, const Term *term, Type type) {
     Operand operand = {.row = ROW_SINK, .type = (uint8_t)type, .wide = type_info[type].bits == 64};
     if (!term->name || strcmp(term->name, "_") != 0)
         operand = register_operand(statement, term, type);

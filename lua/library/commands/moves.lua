@@ -113,10 +113,8 @@ local function moves(name)
   local loop = by_name[name]
   if not loop then
     if type(name) ~= "string" then error('expected a loop\'s name in quotes, as in moves("i")') end
-    local known = loopwright.names(loops())
-    local meant = loopwright.closest(name, known)
-    error(("there is no loop %q; %s"):format(name,
-      meant and "did you mean " .. meant .. "?" or "the loops are " .. table.concat(known, ", ")))
+    local suggestion = loopwright.suggestion(name, loopwright.names(loops()), "the loops are")
+    error(("there is no loop %q; %s"):format(name, suggestion))
   end
   local list, is_known = {}, {}
   local function offer(transform, is_wanted, format, ...)

@@ -1,17 +1,9 @@
 -- A composite schedule for matrix products on tensor cores. It is ordinary steps, so copy it and change it.
 local loopwright = require "loopwright"
+local outline = require "loopwright.outline"
 
 local INSTRUCTION_ROWS, INSTRUCTION_COLUMNS, CHUNK_BYTES = 16, 8, 16
 local ELEMENT_BYTES = {f16 = 2, bf16 = 2, f32 = 4, i8 = 1}
-
----@param name string
----@return table buffer
-local function find_buffer(name)
-  for _, buffer in ipairs(buffers()) do
-    if buffer.name == name then return buffer end
-  end
-  error(("there is no buffer %q; name the factors and the result with the option `buffers`"):format(name))
-end
 
 ---@param type string the factors' element type
 ---@return table instruction the deepest one that the target has
@@ -52,7 +44,10 @@ local function tensor_matmul(options)
   options = options or {}
   local i, j, k = table.unpack(options.loops or {"i", "j", "k"})
   local a, b, c = table.unpack(options.buffers or {"A", "B", "C"})
-  local type = find_buffer(a).type
+  if not outline.buffer(a) then
+    error(("there is no buffer %q; name the factors and the result with the option `buffers`"):format(a))
+  end
+  local type = outline.buffer(a).type
   local instruction, vector = choose_instruction(type), CHUNK_BYTES // ELEMENT_BYTES[type]
   local asynchronous = target() ~= "sm_75"
   local rows, columns, depth = table.unpack(options.tile or {128, 128, 4 * vector})

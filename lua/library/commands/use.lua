@@ -1,4 +1,4 @@
--- The commands for what is built in: the library's kernels and the shipped scripts.
+-- The command use: the library's kernels, with their sizes and options.
 local loopwright = require "loopwright"
 local native = require "loopwright.native"
 
@@ -33,8 +33,7 @@ local function list_kernels(kernels)
 end
 
 local function reject(what, spelling, known)
-  local meant = loopwright.closest(spelling, known)
-  error(("%s; %s"):format(what, meant and "did you mean " .. meant .. "?" or "try " .. table.concat(known, ", ")))
+  error(what .. "; " .. loopwright.suggestion(spelling, known, "try"))
 end
 
 local function find_kernel(kernels, name)
@@ -95,28 +94,4 @@ loopwright.command {
   topic = "load",
   arguments = 2,
   run = use,
-}
-
-local function scripts()
-  local files, list, lines = loopwright.files(), {}, {}
-  for _, path in ipairs(loopwright.keys(files)) do
-    local name = not path:find("^scripts/lessons/") and path:match("^scripts/(.*)%.lua$")
-    if name then
-      list[#list + 1] = {name = name, summary = files[path]:match("^%-%- *([^\n]*)") or ""}
-      lines[#list] = ("%-20s %s"):format(name, list[#list].summary)
-    end
-  end
-  loopwright.report(table.concat(lines, "\n"))
-  return list
-end
-
-loopwright.command {
-  name = "scripts",
-  signature = "scripts()",
-  summary = "List the scripts that are built into the program",
-  description = "Returns a list of {name, summary}. `loopwright NAME` walks through one, and replay(name) runs it.",
-  example = "for _, script in ipairs(scripts()) do print(script.name) end",
-  topic = "session",
-  arguments = 0,
-  run = scripts,
 }

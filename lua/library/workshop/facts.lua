@@ -13,9 +13,7 @@ end
 ---@param name string a buffer's
 ---@return string? space
 function facts.space_of(name)
-  for _, buffer in ipairs(buffers()) do
-    if buffer.name == name then return buffer.space end
-  end
+  return (outline.buffer(name) or {}).space
 end
 
 ---@class Nest

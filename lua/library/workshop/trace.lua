@@ -1,16 +1,9 @@
 -- Follows the current program's loops, without computing any value, to count what small CPU programs cost.
+local outline = require "loopwright.outline"
+
 local trace = {}
 
 local FLOATS_PER_LINE = 8
-
--- The parts of a list, cut at the commas that no bracket holds.
-local function parts_of(list)
-  local parts = {}
-  for part in list:gsub("%b()", function(group) return (group:gsub(",", "\0")) end):gmatch("[^,]+") do
-    parts[#parts + 1] = part:gsub("%z", ",")
-  end
-  return parts
-end
 
 -- Indices and conditions are Lua already, once the loops' names cannot be mistaken for Lua's words.
 local function as_lua(expression)
@@ -22,8 +15,8 @@ end
 -- Returns the Lua that opens a line's loops, and the Lua that closes them. Parallel iterations start together.
 local function loop_code(text)
   local opening, closing = "", ""
-  for _, part in ipairs(parts_of(text:match("^for (.*):$"))) do
-    local name, range, binding = part:match("^%s*(%S+) in ([^@]*)(.*)$")
+  for _, part in ipairs(outline.parts_of(text:match("^for (.*):$"))) do
+    local name, range, binding = part:match("^(%S+) in ([^@]*)(.*)$")
     local first, limit = range:match("^(.-)%.%.(.*)$")
     local head = ("for v_%s = %s, (%s) - 1 do "):format(name, as_lua(first or "0"), as_lua(limit or range))
     if binding:find("parallel") then
@@ -41,7 +34,7 @@ local function assignment_code(text, layouts)
   local touches = {}
   for name, indices in text:gmatch("([%a_][%w_]*)%[(.-)%]") do
     local address = "0"
-    for dimension, index in ipairs(parts_of(indices)) do
+    for dimension, index in ipairs(outline.parts_of(indices)) do
       address = ("(%s) * %d + (%s)"):format(address, layouts[name].shape[dimension], as_lua(index))
     end
     touches[#touches + 1] = ("touch(%d + (%s) // %d) "):format(layouts[name].first_line, address, FLOATS_PER_LINE)

@@ -1,0 +1,84 @@
+-- What autoschedule asks about the loops of the current program, which are nodes of its outline.
+local outline = require "loopwright.outline"
+
+local nests = {
+  WARP = 32,
+  BLOCK = 256,
+  ENOUGH_THREADS = 65536, -- to keep a large GPU busy
+  STRIDED = 8, -- a lane that reads 4 bytes by itself moves a sector of 32
+}
+
+function nests.find(name)
+  local _, by_name = outline.read()
+  return by_name[name]
+end
+
+local function extent_once_bound(name)
+  bind(name, "block.x", {reduce = true})
+  return nests.find(name).extent
+end
+
+-- Where the extent varies, the largest; and a loop that cannot be bound to find that out is taken to be long.
+function nests.extent_of(loop)
+  if not loop.extent then
+    local known, extent = dry_run(extent_once_bound, loop.name)
+    loop.extent = known and extent or 4 * nests.BLOCK
+  end
+  return loop.extent
+end
+
+local function is_bound(loop, kind)
+  return (loop.binding or ""):find("^" .. kind) ~= nil
+end
+
+function nests.is_on_threads(loop)
+  return (is_bound(loop, "thread") or is_bound(loop, "warp")) and not loop.binding:find("spread")
+end
+
+function nests.is_on_blocks(loop)
+  return is_bound(loop, "block")
+end
+
+function nests.any_loop(node, passes)
+  if node.kind == "loop" and passes(node) then return true end
+  for _, child in ipairs(node.children) do
+    if nests.any_loop(child, passes) then return true end
+  end
+  return false
+end
+
+-- Copies that the block shares out by itself, instructions and short vectors are left as they are.
+function nests.is_free(loop)
+  return not loop.binding or loop.binding == "parallel" or is_bound(loop, "unroll")
+    or loop.binding == "vector" and nests.extent_of(loop) > 16
+end
+
+-- The loops directly in a node's body, or under its conditions.
+function nests.inner_loops(node)
+  local found = {}
+  for _, loop in ipairs(outline.collect(node, "loop")) do
+    if outline.outer_loop(loop) == (node.kind == "loop" and node or nil) then found[#found + 1] = loop end
+  end
+  return found
+end
+
+-- The perfectly nested loops from this one down, for as long as they are of one kind.
+function nests.band_from(node, kind)
+  local band = {}
+  while node and node.kind ~= "assign" do
+    if node.kind == "loop" then
+      if not nests.is_free(node) or outline.kind_of(node.name) ~= kind then break end
+      band[#band + 1] = node
+    end
+    node = #node.children == 1 and node.children[1] or nil
+  end
+  return band
+end
+
+function nests.iterations(loops)
+  local count = 1.0
+  for _, loop in ipairs(loops) do count = count * nests.extent_of(loop) end
+  return count
+end
+
+return nests

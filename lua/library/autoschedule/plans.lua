@@ -1,0 +1,186 @@
+-- The steps that autoschedule tries on a nest. A plan fails, by an error, where one of its steps is refused.
+local guesses = require "loopwright.autoschedule.guesses"
+local loopwright = require "loopwright"
+local nests = require "loopwright.autoschedule.nests"
+local outline = require "loopwright.outline"
+
+local WARP, BLOCK, STRIDED = nests.WARP, nests.BLOCK, nests.STRIDED
+local find, extent_of, is_free = nests.find, nests.extent_of, nests.is_free
+local inner_loops, iterations = nests.inner_loops, nests.iterations
+
+local MOST_BLOCKS_OF_A_SUM = 1024 -- each ends with an atomic update
+
+local plans = {}
+
+local function adds_no_finding(plan, ...)
+  local known = {}
+  for _, finding in ipairs(findings()) do known[finding.message] = true end
+  plan(...)
+  for _, finding in ipairs(findings()) do assert(known[finding.message] or finding.kind ~= "unfinished") end
+end
+
+-- Takes a plan's steps if all of them are accepted and leave nothing unfinished, and otherwise none.
+function plans.attempt(plan, ...)
+  if not dry_run(adds_no_finding, plan, ...) then return false end
+  plan(...)
+  return true
+end
+
+-- Makes a loop at most `count` long. Returns it, and the loop over such pieces if one was needed.
+local function cut(loop, count)
+  if extent_of(loop) <= count then return loop.name end
+  local outer, inner = split(loop.name, count)
+  return inner, outer
+end
+
+function plans.share_among_threads(loop)
+  local reduce = outline.kind_of(loop.name) == "reduction"
+  local thread, round = cut(loop, BLOCK)
+  if round then reorder(thread, round) end
+  bind(thread, "thread.x", reduce and {reduce = true} or nil)
+  -- A short loop leaves room for the one round it.
+  local outer, room = loop.parent, BLOCK // extent_of(loop)
+  if room > 1 and outer.kind == "loop" and #outer.children == 1 and is_free(outer)
+    and outline.kind_of(outer.name) == "independent" then
+    bind((cut(outer, room)), "thread.y")
+  end
+end
+
+function plans.add_threads(node)
+  for _, loop in ipairs((guesses.choose_thread_loops(node))) do
+    -- Binding a loop binds its _init and _out copies too.
+    local current = find(loop.name)
+    if current and is_free(current) then plans.attempt(plans.share_among_threads, current) end
+  end
+end
+
+local function reorder_if_needed(names)
+  local _, by_name = outline.read()
+  for position = 2, #names do
+    if outline.outer_loop(by_name[names[position]]) ~= by_name[names[position - 1]] then
+      return reorder(table.unpack(names))
+    end
+  end
+end
+
+-- A sum that a thread builds up in global memory is better built up in a register.
+local function keep_sums_in_registers(thread)
+  local seen = {}
+  for _, loop in ipairs(outline.collect(find(thread), "loop")) do
+    for _, access in ipairs(outline.accesses(loop)) do
+      if access.writes and #access.indices > 0 then
+        seen[access.buffer] = seen[access.buffer] ~= false and outline.stride(access, loop.name) == 0
+      end
+    end
+  end
+  for _, buffer in ipairs(buffers()) do
+    if seen[buffer.name] and buffer.space == "global" then
+      plans.attempt(cache_write, buffer.name, {at = thread, space = "register"})
+    end
+  end
+end
+
+local function stage_rows(buffer, loop)
+  pad(cache_read(buffer, {at = loop, space = "shared"}), 1)
+end
+
+-- Where each thread walks along a row of its own, the block fetches the rows together, a stretch at a time.
+local function coalesce_rows(thread)
+  local inner = inner_loops(find(thread))
+  local loop = #inner == 1 and inner[1]
+  if not loop or not is_free(loop) or extent_of(loop) < WARP // 2 then return end
+  local strided = {}
+  for _, access in ipairs(outline.accesses(loop)) do
+    if outline.stride(access, thread) >= STRIDED and outline.stride(access, loop.name) == 1 then
+      strided[access.buffer] = strided[access.buffer] ~= false and not access.writes
+    end
+  end
+  plans.attempt(function()
+    local stretch
+    for _, buffer in ipairs(loopwright.keys(strided)) do
+      stretch = stretch or strided[buffer] and split(loop.name, WARP)
+      if strided[buffer] then stage_rows(buffer, stretch) end
+    end
+  end)
+end
+
+-- The plans for a band of independent loops.
+
+-- A thread for each iteration. `lane` numbers neighbouring threads, and the band's inner loops fill up the block.
+function plans.thread_per_iteration(band, lane)
+  local outer_of, threads, room = {}, {}, BLOCK
+  local function take(loop)
+    local thread, outer = cut(loop, room)
+    table.insert(threads, 1, thread)
+    outer_of[loop], room = outer or false, room // math.max(1, math.min(extent_of(loop), room))
+  end
+  take(lane)
+  for position = #band, 1, -1 do
+    if band[position] ~= lane and room > 1 then take(band[position]) end
+  end
+  local blocks = {}
+  for _, loop in ipairs(band) do
+    if outer_of[loop] ~= false then blocks[#blocks + 1] = outer_of[loop] or loop.name end
+  end
+  reorder_if_needed(table.move(threads, 1, #threads, #blocks + 1, {table.unpack(blocks)}))
+  if #blocks > 0 then bind(blocks, "block.x") end
+  bind(threads, "thread.x")
+  keep_sums_in_registers(threads[#threads])
+  coalesce_rows(threads[#threads])
+end
+
+-- A block for each iteration, whose threads share the loops inside.
+function plans.block_per_iteration(band)
+  bind(loopwright.names(band), "block.x")
+  plans.add_threads(find(band[#band].name))
+end
+
+-- Where a buffer runs along `across` and the others along `lane`, it crosses over in a padded shared tile.
+function plans.transpose_through_shared(band, lane, across, buffer)
+  local across_tile, across_round, across_thread = split(across.name, {WARP * WARP // BLOCK, BLOCK // WARP})
+  local lane_tile, lane_thread = split(lane.name, WARP)
+  local blocks = {}
+  for position, loop in ipairs(band) do
+    blocks[position] = loop == lane and lane_tile or loop == across and across_tile or loop.name
+  end
+  reorder_if_needed(table.move({across_thread, lane_thread, across_round}, 1, 3, #blocks + 1, {table.unpack(blocks)}))
+  bind(blocks, "block.x")
+  bind({across_thread, lane_thread}, "thread.x")
+  stage_rows(buffer, blocks[#blocks])
+end
+
+-- The plans for other nests.
+
+-- Threads add up interleaved shares, so that they read neighbours, and blocks combine theirs by atomics.
+function plans.reduce_across_blocks(band)
+  local name = #band > 1 and collapse(table.unpack(loopwright.names(band))) or band[1].name
+  local rounds = math.ceil(iterations(band) / (BLOCK * MOST_BLOCKS_OF_A_SUM))
+  local block, round, thread = split(name, {math.max(rounds, 8), BLOCK})
+  reorder(thread, round)
+  bind(block, "block.x", {reduce = true})
+  bind(thread, "thread.x", {reduce = true})
+end
+
+function plans.reduce_in_one_block(band)
+  plans.share_among_threads(find(#band > 1 and collapse(table.unpack(loopwright.names(band))) or band[1].name))
+end
+
+-- Succeeds if the band's loops are still independent once they are outside the others.
+function plans.move_outwards(band, others)
+  local order = loopwright.names(band)
+  reorder(table.unpack(table.move(others, 1, #others, #order + 1, order)))
+  for _, loop in ipairs(band) do assert(outline.kind_of(loop.name) == "independent") end
+end
+
+-- Where neither of two loops is independent, the iterations on each diagonal may be.
+function plans.sweep_diagonals(outer, inner, slope)
+  skew(inner, outer, slope)
+  reorder(inner, outer)
+  assert(outline.kind_of(outer) == "independent")
+end
+
+function plans.run_on_one_thread(loop)
+  bind((split(loop.name, extent_of(loop))), "block.x")
+end
+
+return plans
