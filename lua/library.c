@@ -7,6 +7,7 @@
 #include "core/base/interrupt.h"
 #include "lua/embedded.h"
 #include "lua/native_services.h"
+#include "lua/sweep.h"
 #include "lua/trust.h"
 
 #define GLOBALS_KEY "loopwright.globals"
@@ -178,6 +179,8 @@ static void preload_modules(lua_State *lua) {
     luaL_getsubtable(lua, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_pushcfunction(lua, open_native);
     lua_setfield(lua, -2, "loopwright.native");
+    lua_pushcfunction(lua, sweep_open);
+    lua_setfield(lua, -2, "loopwright.sweep");
     for (const EmbeddedFile *file = embedded_files; file->path; file++) {
         if (is_lua_under(file, LIBRARY_FOLDER)) {
             push_module_name(lua, file);

@@ -28,12 +28,24 @@ static void poll_host(lua_State *lua, lua_Debug *frame) {
     }
 }
 
+static void pass_on_progress(void *user, const char *activity) {
+    const Host *host = &((Session *)user)->host;
+    if (host->progress)
+        host->progress(host->user, activity);
+}
+
+// A wait or a lost GPU is news even inside a dry run.
+static void pass_on_notice(void *user, const char *text) {
+    const Host *host = &((Session *)user)->host;
+    host->print(host->user, OUTPUT_WARNING, text, strlen(text));
+}
+
 Session *session_create(Host host) {
     Arena arena = {0};
     Session *session = NEW(&arena, Session);
-    *session = (Session){.arena = arena, .lua = luaL_newstate(), .host = host, .runner = runner_create()};
-    if (host.progress)
-        runner_set_progress(session->runner, host.progress, host.user);
+    *session = (Session){.arena = arena, .lua = luaL_newstate(), .host = host};
+    session->runner = runner_create((Listener){session, pass_on_progress, pass_on_notice});
+    runner_add_launchers(session->runner, host.launchers);
     Error error = {.message = "out of memory"};
     if (session->lua && memory_limit(&session->memory, session->lua, &error)) {
         *(Session **)lua_getextraspace(session->lua) = session;

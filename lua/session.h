@@ -33,6 +33,9 @@ typedef struct Host {
     void (*lend_terminal)(void *user, bool lent);
     // Called to show a picture of the current step, instead of printing it.
     void (*show_picture)(void *user, Name name, Framing framing);
+    // Called with a line of progress to keep in view during long work, and with "" when that ends.
+    void (*show_status)(void *user, const char *line);
+    Launchers launchers; // as --gpu gives them
 } Host;
 
 typedef struct Command Command;
@@ -60,6 +63,8 @@ typedef struct Session {
     int draft_of;          // the number of the load that it is an edit of
     int error_lines[2];    // lines of the current program that the last error was about, or 0
     bool shows_costs;      // profile() has been called, so front ends show its figures beside each line
+    bool is_tuning;
+    double tuning_interrupted_at; // by clock_seconds
 } Session;
 
 // Returns NULL, having printed why, when the built-in Lua library fails to load. Destroying accepts NULL.

@@ -88,7 +88,9 @@ static Cells status_right(const Explorer *explorer, Arena *arena) {
     if (explorer->is_busy) {
         double seconds = clock_seconds() - explorer->busy_since;
         const char *spinner = theme_glyphs()->spinner[(int)(8 * seconds) % LENGTH(theme_glyphs()->spinner)];
-        add(arena, &cells, arena_format(arena, "  %s %s, %.0f s ", spinner, explorer->activity, seconds),
+        add(arena, &cells,
+            arena_format(arena, "  %s %s, %.0f s ", spinner,
+                         *explorer->status ? explorer->status : explorer->activity, seconds),
             INK_WARNING, TINT_BAR);
         return cells;
     }

@@ -203,6 +203,11 @@ static void show_progress(void *user, const char *activity) {
     draw(explorer);
 }
 
+static void show_status(void *user, const char *line) {
+    Explorer *explorer = user;
+    snprintf(explorer->status, sizeof explorer->status, "%s", line);
+}
+
 static void lend_terminal(void *user, bool lent) {
     collect_output(user);
     terminal_lend(lent);
@@ -401,6 +406,8 @@ int explorer_run(const Options *options) {
                                              .trusts_scripts = options->trusts_scripts,
                                              .print = print_for_session,
                                              .progress = show_progress,
+                                             .show_status = show_status,
+                                             .launchers = options->launchers,
                                              .lend_terminal = lend_terminal,
                                              .show_picture = picture_show});
     if (explorer.session) {

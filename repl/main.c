@@ -16,13 +16,20 @@ static int fail(int status, Arena *arena, const Error *error) {
     return status;
 }
 
-static int doctor(Arena *arena) {
-    Runner *runner = runner_create();
+static void print_notice(void *user, const char *text) {
+    (void)user;
+    plain_print(OUTPUT_WARNING, text, strlen(text));
+}
+
+static int doctor(Arena *arena, const Options *options) {
+    Runner *runner = runner_create((Listener){.notice = print_notice});
+    runner_add_launchers(runner, options->launchers);
     Diagnoses diagnoses = {0};
     Error error = {0};
     bool diagnosed = runner_diagnose(runner, arena, &diagnoses, &error);
+    const char *text = diagnoses_text(arena, diagnoses);
     if (diagnosed)
-        fputs(diagnoses_text(arena, diagnoses), stdout);
+        plain_print(OUTPUT_REPORT, text, strlen(text) - 1);
     runner_destroy(runner);
     return diagnosed ? EXIT_SUCCESS : fail(EXIT_FAILURE, arena, &error);
 }
@@ -47,7 +54,7 @@ static int dispatch(Arena *arena, int count, char **arguments) {
     case MODE_RUN:
         return run(arena, &options);
     case MODE_DOCTOR:
-        return doctor(arena);
+        return doctor(arena, &options);
     case MODE_HELP:
         fputs(usage_text, stdout);
         break;

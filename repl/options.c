@@ -16,6 +16,7 @@ const char usage_text[] =
     "\n"
     "  -e CODE             Lua to run after FILE (repeatable)\n"
     "  --set M=256         override a size wherever the session loads a kernel (repeatable)\n"
+    "  --gpu LAUNCHER      run GPU kernels behind a command, as in --gpu \"ssh host\" (repeatable)\n"
     "  --print-after-all   with run, print the program after each step\n"
     "  --trust             let scripts run commands, load native code and write anywhere\n"
     "  --help, --version\n"
@@ -23,8 +24,8 @@ const char usage_text[] =
     "FILE may name a built-in script, such as sgemm; `loopwright run -e 'scripts()'` lists them.\n"
     "Exit status: 0; 1 for a failed script, step or check; 2 for bad usage.\n";
 
-static const char *const option_names[] = {"--set",  "--print-after-all", "--resume", "--trust",
-                                           "--help", "--version"};
+static const char *const option_names[] = {"--set",   "--gpu",  "--print-after-all", "--resume",
+                                           "--trust", "--help", "--version"};
 
 // A value that starts like a number must be one; any other is a string, as in type=f16.
 static bool add_override(Arena *arena, Options *options, const char *setting, Error *error) {
@@ -48,6 +49,19 @@ static bool add_override(Arena *arena, Options *options, const char *setting, Er
     return true;
 }
 
+// One on each line. An empty --gpu thus turns off those of the environment.
+static bool add_launchers(Arena *arena, Options *options, const char *lines, Error *error) {
+    while (*(lines += strspn(lines, " \t\r\n"))) {
+        size_t length = strcspn(lines, "\r\n");
+        while (isspace((unsigned char)lines[length - 1]))
+            length--;
+        PUSH(arena, options->launchers, arena_substring(arena, lines, length));
+        lines += length;
+    }
+    return options->launchers.count <= MAX_LINKS ||
+           error_set(error, ERROR_USAGE, "at most %d launchers can be used at once", MAX_LINKS);
+}
+
 static bool read_flag(Options *options, const char *word, Error *error) {
     if (strcmp(word, "--print-after-all") == 0) {
         options->print_after_all = true;
@@ -67,9 +81,10 @@ static bool read_flag(Options *options, const char *word, Error *error) {
     return true;
 }
 
-static bool check_combination(const Options *options, int count, Error *error) {
-    if (options->mode == MODE_DOCTOR && count > 2)
-        return error_set(error, ERROR_USAGE, "doctor takes no arguments");
+static bool check_combination(const Options *options, Error *error) {
+    if (options->mode == MODE_DOCTOR && (options->file || options->codes.count || options->overrides ||
+                                         options->resume || options->print_after_all))
+        return error_set(error, ERROR_USAGE, "doctor takes no arguments but --gpu");
     if (options->learns && (options->resume || options->overrides))
         return error_set(error, ERROR_USAGE, "learn takes neither --resume nor --set");
     if (options->mode == MODE_EXPLORE && options->print_after_all)
@@ -85,7 +100,7 @@ bool options_read(Arena *arena, int count, char **arguments, Options *options, E
                     : strcmp(first, "doctor") == 0 ? MODE_DOCTOR
                                                    : MODE_EXPLORE;
     options->learns = strcmp(first, "learn") == 0;
-    bool only_files = false;
+    bool only_files = false, names_launchers = false;
     for (int i = options->mode == MODE_EXPLORE && !options->learns ? 1 : 2; i < count; i++) {
         const char *word = arguments[i];
         if (only_files || word[0] != '-' || !word[1]) {
@@ -95,12 +110,17 @@ bool options_read(Arena *arena, int count, char **arguments, Options *options, E
             options->file = word;
         } else if (strcmp(word, "--") == 0) {
             only_files = true;
-        } else if ((strcmp(word, "-e") == 0 || strcmp(word, "--set") == 0) && i + 1 == count) {
+        } else if ((strcmp(word, "-e") == 0 || strcmp(word, "--set") == 0 || strcmp(word, "--gpu") == 0) &&
+                   i + 1 == count) {
             return error_set(error, ERROR_USAGE, "%s needs a value after it", word);
         } else if (strcmp(word, "-e") == 0) {
             PUSH(arena, options->codes, arguments[++i]);
         } else if (strcmp(word, "--set") == 0 || strncmp(word, "--set=", 6) == 0) {
             if (!add_override(arena, options, word[5] ? word + 6 : arguments[++i], error))
+                return false;
+        } else if (strcmp(word, "--gpu") == 0 || strncmp(word, "--gpu=", 6) == 0) {
+            names_launchers = true;
+            if (!add_launchers(arena, options, word[5] ? word + 6 : arguments[++i], error))
                 return false;
         } else if (!read_flag(options, word, error)) {
             return false;
@@ -110,5 +130,7 @@ bool options_read(Arena *arena, int count, char **arguments, Options *options, E
         options->lesson = options->file;
         options->file = NULL;
     }
-    return check_combination(options, count, error);
+    const char *from_environment = names_launchers ? NULL : getenv("LOOPWRIGHT_GPU");
+    return add_launchers(arena, options, from_environment ? from_environment : "", error) &&
+           check_combination(options, error);
 }

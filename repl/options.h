@@ -3,6 +3,7 @@
 
 #include "core/base/datum.h"
 #include "core/base/error.h"
+#include "core/run/runner.h"
 
 enum { EXIT_BAD_USAGE = 2 };
 
@@ -13,6 +14,7 @@ typedef struct Options {
     const char *file;         // or NULL
     LIST(const char *) codes; // of -e, in order
     Datum *overrides;         // of --set, or NULL
+    Launchers launchers;      // of --gpu, or else of LOOPWRIGHT_GPU
     bool print_after_all;
     bool trusts_scripts;
     bool resume; // `file` is then a journal, or NULL for the latest

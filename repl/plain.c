@@ -41,8 +41,20 @@ void plain_print(OutputKind kind, const char *text, size_t length) {
     arena_release(&scratch);
 }
 
-static void print_for_session(void *user, OutputKind kind, const char *text, size_t length) {
+// The line on the terminal that the next output, or the next such line, takes the place of.
+static char status[80];
+
+static void show_status(void *user, const char *line) {
     (void)user;
+    if (strncmp(line, status, sizeof status - 1) == 0)
+        return;
+    int covered = (int)strlen(status);
+    snprintf(status, sizeof status, "%s", line);
+    dprintf(STDERR_FILENO, "\r%-*s\r", covered, status);
+}
+
+static void print_for_session(void *user, OutputKind kind, const char *text, size_t length) {
+    show_status(user, "");
     plain_print(kind, text, length);
 }
 
@@ -71,6 +83,9 @@ static Session *start_session(const Options *options) {
     Session *session = session_create((Host){.has_prompt = options->mode == MODE_EXPLORE,
                                              .trusts_scripts = options->trusts_scripts,
                                              .print = print_for_session,
+
+                                             .show_status = isatty(STDERR_FILENO) ? show_status : NULL,
+                                             .launchers = options->launchers,
                                              .stepped = options->print_after_all ? print_step : NULL});
     if (session)
         session->overrides = options->overrides;

@@ -146,7 +146,7 @@ struct Explorer {
     const char *notice; // shown above the prompt until the next key, or NULL
 
     double busy_since, last_frame;
-    char activity[80];
+    char activity[80], status[80]; // a status is shown in place of the activity
     bool is_busy;
 
     bool is_ir_behind; // `ir` has yet to take up the step on show

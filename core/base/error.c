@@ -25,3 +25,15 @@ bool error_append(Error *error, const char *format, ...) {
     va_end(arguments);
     return false;
 }
+
+void error_quote(Error *error, const char *bytes, size_t length) {
+    bool starts_line = true;
+    for (size_t i = 0; i < length; i++) {
+        unsigned char byte = (unsigned char)bytes[i];
+        if (byte == '\r')
+            continue;
+        if (byte != '\n')
+            error_append(error, "%s%c", starts_line ? "\n  " : "", byte < ' ' || byte == 127 ? ' ' : byte);
+        starts_line = byte == '\n';
+    }
+}

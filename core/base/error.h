@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 typedef enum ErrorKind {
     ERROR_NONE,
@@ -24,3 +25,6 @@ bool error_set(Error *error, ErrorKind kind, const char *format, ...) __attribut
 
 // Adds to the message. Returns false.
 bool error_append(Error *error, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// Adds what another program printed, on indented lines and with no control characters.
+void error_quote(Error *error, const char *bytes, size_t length);

@@ -94,3 +94,14 @@ bool estimate_program(Arena *arena, const Program *program, const Device *device
     estimate->advice = estimate_advice(arena, estimate);
     return true;
 }
+
+double estimate_ranking_milliseconds(const Estimate *estimate) {
+    // The cache is taken to serve repeated requests twice as fast as memory would.
+    double memory = fmax(estimate->array_ms, estimate->global_ms / 2);
+    double longest = fmax(memory, fmax(estimate->arithmetic_ms, estimate->shared_ms));
+    double rest = memory + estimate->arithmetic_ms + estimate->shared_ms - longest;
+    double share = (double)estimate->blocks / estimate->device->multiprocessors;
+    double warps = fmin(estimate->occupancy.warps, ceil(share) * ceil((double)estimate->threads / WARP_SIZE));
+    double cover = warps / FEW_WARPS * (estimate->fetches_ahead ? 4 : 1);
+    return (longest + rest / (1 + cover)) * (share > 1 ? ceil(share) / share : 1);
+}

@@ -37,6 +37,11 @@ typedef struct Estimate {
 bool estimate_program(Arena *arena, const Program *program, const Device *device, Workload workload,
                       Estimate *estimate, Error *error);
 
+// One figure by which to rank programs that the roofline cannot tell apart. It adds the part of the lesser
+// costs that too few warps leave exposed, and the idle end of the last wave of blocks. It is no forecast of a
+// time.
+double estimate_ranking_milliseconds(const Estimate *estimate);
+
 // Whether an access costs clearly more than it must.
 bool access_is_wasteful(const AccessCost *cost);
 

@@ -12,7 +12,16 @@
 
 #include "core/run/clock.h"
 
-static int spawn(pid_t *pid, int channel, int diagnostics) {
+static const char *launch_command(Arena *arena, const char *launcher) {
+    static const char ending[] = " worker";
+    size_t length = strlen(launcher);
+    bool is_whole = length > strlen(ending) && strcmp(launcher + length - strlen(ending), ending) == 0;
+    // "ssh worker" names a host.
+    is_whole = is_whole && strstr(launcher, "loopwright");
+    return is_whole ? launcher : arena_format(arena, "%s loopwright worker", launcher);
+}
+
+static int spawn(pid_t *pid, const char *launcher, int channel, int diagnostics) {
     // Process lists name a program after its path. The link itself still works when the file was replaced.
     static const char link[] = "/proc/self/exe";
     char path[PATH_MAX] = "";
@@ -34,20 +43,24 @@ static int spawn(pid_t *pid, int channel, int diagnostics) {
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-    char *arguments[] = {"loopwright", "worker", NULL};
-    int failure = posix_spawn(pid, is_named ? path : link, &actions, &attributes, arguments, environ);
+    Arena scratch = {0};
+    char *direct[] = {"loopwright", "worker", NULL};
+    char *launched[] = {"sh", "-c", launcher ? (char *)launch_command(&scratch, launcher) : NULL, NULL};
+    int failure = launcher ? posix_spawn(pid, "/bin/sh", &actions, &attributes, launched, environ)
+                           : posix_spawn(pid, is_named ? path : link, &actions, &attributes, direct, environ);
+    arena_release(&scratch);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return failure;
 }
 
-bool child_start(Child *child, Error *error) {
+bool child_start(Child *child, const char *launcher, Error *error) {
     int channel[2] = {-1, -1}, diagnostics[2] = {-1, -1};
     pid_t pid = 0;
     // A socket, unlike a pipe, can be written without the risk of SIGPIPE.
     bool connected = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) == 0 &&
                      pipe2(diagnostics, O_CLOEXEC) == 0;
-    int failure = connected ? spawn(&pid, channel[1], diagnostics[1]) : errno;
+    int failure = connected ? spawn(&pid, launcher, channel[1], diagnostics[1]) : errno;
     close(channel[1]);
     close(diagnostics[1]);
     if (failure) {
@@ -84,13 +97,7 @@ void child_collect(Child *child) {
 
 void child_explain(Child *child, Error *error) {
     child_collect(child);
-    bool starts_line = true;
-    for (size_t i = 0; i < child->complaint_length; i++) {
-        unsigned char byte = (unsigned char)child->complaints[i];
-        if (byte != '\n')
-            error_append(error, "%s%c", starts_line ? "\n  " : "", byte < ' ' || byte == 127 ? ' ' : byte);
-        starts_line = byte == '\n';
-    }
+    error_quote(error, child->complaints, child->complaint_length);
 }
 
 // Waits without reaping, so that the child's number, which is also its group's, stays ours to signal.

@@ -15,13 +15,14 @@ typedef struct Child {
     size_t complaint_length;
 } Child;
 
-// Starts `loopwright worker` away from the terminal and its signals.
-bool child_start(Child *child, Error *error);
+// Starts `loopwright worker` away from the terminal and its signals. With a launcher, the shell runs that,
+// followed by those two words unless it names loopwright and ends in `worker` already.
+bool child_start(Child *child, const char *launcher, Error *error);
 
 // Takes in whatever the child has written to its standard error, without waiting.
 void child_collect(Child *child);
 
-// Adds that text, if any, to the error's message, indented and with no control characters.
+// Quotes that text, if any, in the error's message.
 void child_explain(Child *child, Error *error);
 
 // Closes the channel, gives the child some seconds to leave, then kills it and all that it started. Returns

@@ -50,24 +50,30 @@ static const struct {
     const char *subject;
     const char *(*examine)(Task *task);
     const char *advice;
+    bool is_for_gpu;
 } examinations[] = {
     {"C compiler", compiler_version,
-     "Without one, nothing runs on the CPU.\nOn Debian or Ubuntu: apt install gcc libc6-dev"},
+     "Without one, nothing runs on the CPU.\nOn Debian or Ubuntu: apt install gcc libc6-dev", false},
     {"OpenMP", examine_openmp,
      "Without it, kernels run on one thread of the CPU.\nIt comes with gcc. For clang: apt install "
-     "libomp-dev"},
+     "libomp-dev",
+     false},
     {"OpenBLAS", examine_openblas,
      "Without it, a matrix product on the CPU has no baseline.\nOn Debian or Ubuntu: apt install "
-     "libopenblas0"},
+     "libopenblas0",
+     false},
     {"NVRTC", examine_nvrtc,
      "Without it, CUDA can be read, but not compiled or run.\nInstall the CUDA toolkit, or: pip install "
      "nvidia-cuda-nvrtc-cu12\n"
-     "LOOPWRIGHT_NVRTC names one that is in an unusual place."},
-    {"CUDA driver", examine_driver, "It comes with NVIDIA's display driver, not with the CUDA toolkit."},
-    {"GPU", examine_gpu, "Without one, every step still works, and kernels run on the CPU."},
+     "LOOPWRIGHT_NVRTC names one that is in an unusual place.",
+     true},
+    {"CUDA driver", examine_driver, "It comes with NVIDIA's display driver, not with the CUDA toolkit.",
+     true},
+    {"GPU", examine_gpu, "Without one, every step still works, and kernels run on the CPU.", true},
     {"cuBLAS", examine_cublas,
      "Without it, a matrix product on the GPU has no baseline.\nInstall the CUDA toolkit, or: pip install "
-     "nvidia-cublas-cu12"},
+     "nvidia-cublas-cu12",
+     true},
 };
 
 bool answer_doctor(Task *task) {
@@ -79,6 +85,7 @@ bool answer_doctor(Task *task) {
         field_set_boolean(task->arena, diagnosis, "found", found != NULL);
         field_set_string(task->arena, diagnosis, "detail", found ? found : task->error->message);
         field_set_string(task->arena, diagnosis, "advice", found ? "" : examinations[i].advice);
+        field_set_boolean(task->arena, diagnosis, "is_for_gpu", examinations[i].is_for_gpu);
         datum_push(task->arena, task->reply, diagnosis);
     }
     // A driver that would not start is a finding, and leaves nothing behind that could harm a later request.

@@ -18,7 +18,7 @@ const char *job_cpu_reason(Runner *runner, const Job *job) {
         return job->device == DEVICE_CPU ? "that was asked for" : NULL;
     if (!block_binds(job->program->body, binding_is_gpu))
         return "no loop is bound to the GPU";
-    if (!runner_gpu(runner))
+    if (!runner_is_remote(runner) && !runner_gpu(runner))
         return "there is no GPU";
     if (job->program->findings.count)
         return job_is_sequential(job) ? "the program has a fault" : "the program is unfinished";
@@ -51,11 +51,10 @@ static Datum *describe(Arena *arena, const char *request, const Job *job) {
 // A request to run the job's program, or NULL when it must not run.
 static Datum *describe_run(Runner *runner, Arena *arena, const char *request, const Job *job, Error *error) {
     bool is_on_gpu = !job_cpu_reason(runner, job);
-    // With no GPU, the worker can say what is missing.
-    const Gpu *gpu = is_on_gpu ? runner_gpu(runner) : NULL;
-    if (!stays_in_bounds(job->program, "the program", error) ||
-        (is_on_gpu &&
-         !suits_gpu(arena, job, gpu ? target_for_architecture(gpu->architecture) : job->target, error)))
+    if (!stays_in_bounds(job->program, "the program", error))
+        return NULL;
+    const Gpu *gpu = is_on_gpu ? runner_require_gpu(runner, error) : NULL;
+    if (is_on_gpu && (!gpu || !suits_gpu(arena, job, target_for_architecture(gpu->architecture), error)))
         return NULL;
     Datum *body = describe(arena, request, job);
     field_set_boolean(arena, body, "gpu", is_on_gpu);
@@ -63,10 +62,15 @@ static Datum *describe_run(Runner *runner, Arena *arena, const char *request, co
     return body;
 }
 
+static bool ask_to_run(Runner *runner, Arena *arena, Message request, Message *reply, Error *error) {
+    return request.body && runner_ask(runner, field_boolean(request.body, "gpu") ? SIDE_GPU : SIDE_CPU, arena,
+                                      request, reply, error);
+}
+
 bool runner_evaluate(Runner *runner, Arena *arena, const Job *job, Blobs inputs, Blobs *outputs,
                      Error *error) {
     Message request = {.body = describe_run(runner, arena, "eval", job, error), .blobs = inputs}, reply;
-    if (!request.body || !runner_ask(runner, arena, request, &reply, error))
+    if (!ask_to_run(runner, arena, request, &reply, error))
         return false;
     Buffers parameters = job->program->parameters;
     bool fits = reply.blobs.count == parameters.count;
@@ -81,7 +85,7 @@ bool runner_evaluate(Runner *runner, Arena *arena, const Job *job, Blobs inputs,
     return fits || error_set(error, ERROR_SYSTEM, "the worker process sent back the wrong arrays");
 }
 
-static const Datum *compare(Runner *runner, Arena *arena, const char *request, const Job *job, Error *error) {
+Datum *job_comparison(Runner *runner, Arena *arena, const char *request, const Job *job, Error *error) {
     Datum *body = describe_run(runner, arena, request, job, error);
     if (!body || !stays_in_bounds(job->original, "the program as first loaded", error))
         return NULL;
@@ -90,8 +94,12 @@ static const Datum *compare(Runner *runner, Arena *arena, const char *request, c
     field_set_boolean(arena, body, "rounded", job->program->rounded);
     field_set_boolean(arena, body, "full", job->full);
     field_set_integer(arena, body, "seed", job->seed);
-    Message reply;
-    return runner_ask(runner, arena, (Message){.body = body}, &reply, error) ? reply.body : NULL;
+    return body;
+}
+
+static const Datum *compare(Runner *runner, Arena *arena, const char *name, const Job *job, Error *error) {
+    Message request = {.body = job_comparison(runner, arena, name, job, error)}, reply;
+    return ask_to_run(runner, arena, request, &reply, error) ? reply.body : NULL;
 }
 
 const Datum *runner_check(Runner *runner, Arena *arena, const Job *job, Error *error) {
@@ -102,14 +110,17 @@ const Datum *runner_time(Runner *runner, Arena *arena, const Job *job, Error *er
     return compare(runner, arena, "time", job, error);
 }
 
-bool runner_compile(Runner *runner, Arena *arena, const Job *job, int architecture, Compiled *compiled,
-                    Error *error) {
+Datum *job_compilation(Arena *arena, const Job *job, int architecture, Error *error) {
     Datum *body = describe(arena, "compile", job);
     field_set_integer(arena, body, "architecture", architecture);
     field_set_boolean(arena, body, "with_lines", job->with_lines);
-    Message reply;
-    if (!suits_gpu(arena, job, target_for_architecture(architecture), error) ||
-        !runner_ask(runner, arena, (Message){.body = body}, &reply, error))
+    return suits_gpu(arena, job, target_for_architecture(architecture), error) ? body : NULL;
+}
+
+bool runner_compile(Runner *runner, Arena *arena, const Job *job, int architecture, Compiled *compiled,
+                    Error *error) {
+    Message request = {.body = job_compilation(arena, job, architecture, error)}, reply;
+    if (!request.body || !runner_ask(runner, SIDE_GPU, arena, request, &reply, error))
         return false;
     if (reply.blobs.count != 2)
         return error_set(error, ERROR_SYSTEM, "the worker process sent back no code");

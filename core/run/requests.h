@@ -7,13 +7,13 @@
 #include "core/run/runner.h"
 
 // By default, the GPU when there is one and the program has GPU loops and no findings.
-typedef enum Device { DEVICE_DEFAULT, DEVICE_CPU, DEVICE_GPU } Device;
+typedef enum DeviceChoice { DEVICE_DEFAULT, DEVICE_CPU, DEVICE_GPU } DeviceChoice;
 
 typedef struct Job {
     const Program *program;
     const Program *original; // as first loaded; `eval` needs none
     const Target *target;    // that the program's findings were made for
-    Device device;
+    DeviceChoice device;
     int64_t seed;    // of the random data
     bool full;       // compare every element, however long it takes
     bool with_lines; // compile with .loc directives, which tie the PTX to the lines of the CUDA
@@ -53,3 +53,8 @@ typedef struct Compiled {
 // Compiles the job's program for an architecture such as 90. It needs no GPU.
 bool runner_compile(Runner *runner, Arena *arena, const Job *job, int architecture, Compiled *compiled,
                     Error *error);
+
+// The requests that those send, for a caller that sends them itself: "check" or "time", and "compile". NULL
+// when the program must not run, or cannot be compiled.
+Datum *job_comparison(Runner *runner, Arena *arena, const char *request, const Job *job, Error *error);
+Datum *job_compilation(Arena *arena, const Job *job, int architecture, Error *error);

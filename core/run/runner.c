@@ -1,195 +1,162 @@
 #include "core/run/runner.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/wait.h>
 
 #include "core/base/interrupt.h"
-#include "core/run/child.h"
 #include "core/run/clock.h"
 #include "core/run/driver.h"
 #include "core/run/fields.h"
 
-enum { DEFAULT_TIMEOUT_SECONDS = 600, POLL_MILLISECONDS = 50 };
+#define SECONDS_BETWEEN_REPORTS 0.05
 
 struct Runner {
     Arena arena;
-    Child child;
-    Progress progress;
-    void *user;
-    char activity[200];
-    double activity_start, last_progress;
+    Listener listener;
+    Link *local;
+    Links remote;
     bool knows_gpu;
     const Gpu *gpu;
 };
 
-Runner *runner_create(void) {
+static Link *link_create(Runner *runner, const char *launcher) {
+    return CLONE(&runner->arena, Link, (&(Link){.launcher = launcher, .listener = &runner->listener}));
+}
+
+Runner *runner_create(Listener listener) {
     Arena arena = {0};
     Runner *runner = NEW(&arena, Runner);
-    runner->arena = arena;
+    *runner = (Runner){.arena = arena, .listener = listener};
+    runner->local = link_create(runner, NULL);
     return runner;
 }
 
 void runner_destroy(Runner *runner) {
     if (!runner)
         return;
-    child_stop(&runner->child, 1);
+    link_close(runner->local);
+    for (int i = 0; i < runner->remote.count; i++)
+        link_close(runner->remote.items[i]);
     Arena arena = runner->arena;
     arena_release(&arena);
 }
 
-void runner_set_progress(Runner *runner, Progress progress, void *user) {
-    runner->progress = progress;
-    runner->user = user;
-}
-
-static void begin_activity(Runner *runner, const char *activity) {
-    snprintf(runner->activity, sizeof runner->activity, "%s", activity);
-    runner->activity_start = clock_seconds();
-}
-
-static double timeout_seconds(void) {
-    const char *setting = getenv("LOOPWRIGHT_TIMEOUT");
-    double seconds = setting ? text_read_real(setting, NULL) : 0;
-    return seconds > 0 ? seconds : DEFAULT_TIMEOUT_SECONDS;
-}
-
-static bool report_loss(Runner *runner, Error *error) {
-    int status = child_stop(&runner->child, 1);
-    if (WIFSIGNALED(status))
-        error_set(error, ERROR_SYSTEM, "the worker process died (%s) while %s", strsignal(WTERMSIG(status)),
-                  runner->activity);
-    else
-        error_set(error, ERROR_SYSTEM, "the worker process exited with status %d while %s",
-                  WEXITSTATUS(status), runner->activity);
-    return error_append(error, "; the session is unharmed");
-}
-
-// Sleeps until the channel may be ready, and keeps the user informed and in control meanwhile.
-static bool await_channel(Runner *runner, short events, Error *error) {
-    struct pollfd watched[] = {{.fd = runner->child.channel, .events = events},
-                               {.fd = runner->child.diagnostics, .events = POLLIN}};
-    poll(watched, LENGTH(watched), POLL_MILLISECONDS);
-    child_collect(&runner->child);
-    double now = clock_seconds();
-    if (runner->progress && now - runner->last_progress >= POLL_MILLISECONDS * 1e-3) {
-        runner->last_progress = now;
-        runner->progress(runner->user, runner->activity);
+void runner_add_launchers(Runner *runner, Launchers launchers) {
+    for (int i = 0; i < launchers.count && runner->remote.count < MAX_LINKS; i++) {
+        Link *link = link_create(runner, arena_string(&runner->arena, launchers.items[i]));
+        PUSH(&runner->arena, runner->remote, link);
     }
-    if (interrupt_requested())
-        return error_set(error, ERROR_INTERRUPTED, "interrupted while %s", runner->activity);
-    if (now - runner->activity_start > timeout_seconds())
-        return error_set(
-            error, ERROR_SYSTEM,
-            "the worker process was stopped after %g s of %s; LOOPWRIGHT_TIMEOUT sets this limit",
-            timeout_seconds(), runner->activity);
-    return true;
 }
 
-// Sends `size` bytes from `source` or, without one, receives them into `destination`.
-static bool transfer(Runner *runner, const char *source, void *destination, size_t size, Error *error) {
-    for (size_t done = 0; done < size;) {
-        ssize_t count = source ? send(runner->child.channel, source + done, size - done, MSG_NOSIGNAL)
-                               : recv(runner->child.channel, (char *)destination + done, size - done, 0);
-        if (count > 0)
-            done += (size_t)count;
-        else if (count == 0 || (errno != EAGAIN && errno != EINTR))
-            return report_loss(runner, error);
-        else if (!await_channel(runner, source ? POLLOUT : POLLIN, error))
-            return false;
-    }
-    return true;
+bool runner_is_remote(const Runner *runner) {
+    return runner->remote.count > 0;
 }
 
-static bool receive(Runner *runner, Arena *arena, Message *message, Error *error) {
-    unsigned char header[WIRE_HEADER_BYTES];
-    size_t length;
-    if (!transfer(runner, NULL, header, sizeof header, error) ||
-        !wire_decode_header(header, message, &length, error))
+Links runner_links(Runner *runner, Side side) {
+    return side == SIDE_GPU && runner_is_remote(runner) ? runner->remote : (Links){&runner->local, 1, 0};
+}
+
+static void pass_to_next_launcher(Runner *runner) {
+    Links remote = runner->remote;
+    Link *first = remote.items[0];
+    for (int i = 1; i < remote.count; i++)
+        remote.items[i - 1] = remote.items[i];
+    remote.items[remote.count - 1] = first;
+    runner->gpu = NULL;
+    runner->knows_gpu = false;
+}
+
+bool runner_ask(Runner *runner, Side side, Arena *arena, Message request, Message *reply, Error *error) {
+    Link *link = runner_links(runner, side).items[0];
+    if (link->is_busy)
+        return error_set(error, ERROR_USAGE, "no kernel can be compiled or run from inside tune()");
+    if (!link_send(link, arena, request, error))
         return false;
-    void *payload = arena_allocate(arena, length);
-    return transfer(runner, NULL, payload, length, error) &&
-           wire_decode_payload(arena, (Blob){payload, length}, message, error);
-}
-
-static bool receive_answer(Runner *runner, Arena *arena, Message *answer, Error *error) {
-    while (receive(runner, arena, answer, error)) {
-        if (answer->kind == MESSAGE_REPLY || answer->kind == MESSAGE_FAILURE)
-            return true;
-        if (answer->kind != MESSAGE_ACTIVITY || answer->body->kind != DATUM_STRING)
-            return error_set(error, ERROR_SYSTEM, "the worker process sent a message out of turn");
-        begin_activity(runner, answer->body->string);
+    double last_report = clock_seconds();
+    LinkState state;
+    while ((state = link_advance(link, reply, error)) == LINK_BUSY) {
+        links_wait(&link, 1);
+        if (runner->listener.progress && clock_seconds() - last_report >= SECONDS_BETWEEN_REPORTS) {
+            last_report = clock_seconds();
+            runner->listener.progress(runner->listener.user, link->activity);
+        }
+        if (interrupt_requested()) {
+            link_close(link);
+            return error_set(error, ERROR_INTERRUPTED, "interrupted while %s", link->activity);
+        }
     }
-    return false;
+    if (state == LINK_LOST && link->launcher && runner->remote.count > 1)
+        pass_to_next_launcher(runner);
+    return state == LINK_ANSWERED;
 }
 
-// An idle worker says nothing, so a channel that can be read is one whose worker has gone.
-static bool ensure_worker(Runner *runner, Error *error) {
-    if (runner->child.pid && poll(&(struct pollfd){.fd = runner->child.channel, .events = POLLIN}, 1, 0) > 0)
-        child_stop(&runner->child, 0);
-    child_collect(&runner->child);
-    runner->child.complaint_length = 0;
-    return runner->child.pid || child_start(&runner->child, error);
-}
-
-bool runner_ask(Runner *runner, Arena *arena, Message request, Message *reply, Error *error) {
-    Blob encoded;
-    if (!wire_encode(arena, request, &encoded, error) || !ensure_worker(runner, error))
-        return false;
-    begin_activity(runner, "starting");
-    runner->last_progress = runner->activity_start;
-    if (!transfer(runner, encoded.bytes, NULL, encoded.size, error) ||
-        !receive_answer(runner, arena, reply, error)) {
-        child_stop(&runner->child, 0);
-    } else if (reply->kind == MESSAGE_FAILURE) {
-        int64_t kind = field_integer(reply->body, "kind");
-        error_set(error, kind == ERROR_USAGE || kind == ERROR_MISMATCH ? (ErrorKind)kind : ERROR_SYSTEM, "%s",
-                  field_string(reply->body, "message"));
-        if (field_boolean(reply->body, "retire"))
-            child_stop(&runner->child, 1);
-    } else {
-        return true;
-    }
-    if (error->kind == ERROR_SYSTEM)
-        child_explain(&runner->child, error);
-    return false;
-}
-
-static bool ask_plainly(Runner *runner, Arena *arena, const char *request, Message *reply, Error *error) {
+static const Datum *ask_plainly(Runner *runner, Side side, Arena *arena, const char *request, Error *error) {
     Datum *body = datum_table(arena);
     field_set_string(arena, body, "request", request);
-    return runner_ask(runner, arena, (Message){.body = body}, reply, error);
+    Message reply;
+    return runner_ask(runner, side, arena, (Message){.body = body}, &reply, error) ? reply.body : NULL;
 }
 
-const Gpu *runner_gpu(Runner *runner) {
-    if (runner->knows_gpu)
+const Gpu *runner_require_gpu(Runner *runner, Error *error) {
+    if (runner->gpu)
         return runner->gpu;
-    Message reply;
-    Error error = {0};
-    if (driver_is_installed() && ask_plainly(runner, &runner->arena, "gpu", &reply, &error)) {
-        Gpu gpu = {field_string(reply.body, "name"), (int)field_integer(reply.body, "architecture")};
+    Arena scratch = {0};
+    const Datum *reply = NULL;
+    for (int left = runner_links(runner, SIDE_GPU).count; left > 0; left--) {
+        const Link *link = runner_links(runner, SIDE_GPU).items[0];
+        reply = ask_plainly(runner, SIDE_GPU, &scratch, "gpu", error);
+        if (reply || left == 1 || error->kind == ERROR_INTERRUPTED)
+            break;
+        link_notify(link, arena_format(&scratch, "%s\n  trying the next launcher", error->message));
+        if (link == runner->remote.items[0])
+            pass_to_next_launcher(runner);
+        *error = (Error){0};
+    }
+    if (reply) {
+        Gpu gpu = {arena_string(&runner->arena, field_string(reply, "name")),
+                   (int)field_integer(reply, "architecture")};
         runner->gpu = CLONE(&runner->arena, Gpu, &gpu);
     }
-    runner->knows_gpu = error.kind != ERROR_INTERRUPTED;
+    arena_release(&scratch);
+    runner->knows_gpu = reply || error->kind != ERROR_INTERRUPTED;
     return runner->gpu;
 }
 
-bool runner_diagnose(Runner *runner, Arena *arena, Diagnoses *diagnoses, Error *error) {
-    Message reply;
-    if (!ask_plainly(runner, arena, "doctor", &reply, error))
-        return false;
-    *diagnoses = (Diagnoses){0};
-    for (int i = 0; i < reply.body->items.count; i++) {
-        const Datum *item = reply.body->items.items[i];
-        PUSH(arena, *diagnoses,
-             (Diagnosis){field_string(item, "subject"), field_boolean(item, "found"),
-                         field_string(item, "detail"), field_string(item, "advice")});
+const Gpu *runner_gpu(Runner *runner) {
+    Error error = {0};
+    if (runner->knows_gpu || (!runner_is_remote(runner) && !driver_is_installed()))
+        runner->knows_gpu = true;
+    else if (!runner_require_gpu(runner, &error) && runner_is_remote(runner) && runner->knows_gpu)
+        link_notify(runner->local, error.message);
+    return runner->gpu;
+}
+
+static bool add_diagnoses(Runner *runner, Side side, Arena *arena, Diagnoses *diagnoses, Error *error) {
+    const Datum *reply = ask_plainly(runner, side, arena, "doctor", error);
+    for (int i = 0; reply && i < reply->items.count; i++) {
+        const Datum *item = reply->items.items[i];
+        if (!runner_is_remote(runner) || field_boolean(item, "is_for_gpu") == (side == SIDE_GPU))
+            PUSH(arena, *diagnoses,
+                 (Diagnosis){field_string(item, "subject"), field_boolean(item, "found"),
+                             field_string(item, "detail"), field_string(item, "advice")});
     }
-    return true;
+    return reply != NULL;
+}
+
+bool runner_diagnose(Runner *runner, Arena *arena, Diagnoses *diagnoses, Error *error) {
+    *diagnoses = (Diagnoses){0};
+    if (!add_diagnoses(runner, SIDE_CPU, arena, diagnoses, error))
+        return false;
+    if (!runner_is_remote(runner))
+        return true;
+    int position = diagnoses->count;
+    const char *launcher = runner->remote.items[0]->launcher;
+    PUSH(arena, *diagnoses,
+         (Diagnosis){"launcher", true, arena_format(arena, "`%s`, behind which are:", launcher), ""});
+    if (add_diagnoses(runner, SIDE_GPU, arena, diagnoses, error))
+        return true;
+    diagnoses->items[position] =
+        (Diagnosis){"launcher", false, launcher, arena_string(arena, error->message)};
+    return error->kind != ERROR_INTERRUPTED;
 }
 
 const char *diagnoses_text(Arena *arena, Diagnoses diagnoses) {

@@ -1,24 +1,27 @@
-// The session's handle on the worker: the process in which kernels are compiled and run, so that a crash, a
-// hang or a sticky CUDA error never costs the session. The worker is this same executable, started when first
-// needed and again after it is lost. core/run/requests.h holds what it can be asked to do.
+// The session's handle on its workers: the processes in which kernels are compiled and run, so that a crash,
+// a hang or a sticky CUDA error never costs the session. A worker is this same executable, here or behind a
+// launcher such as ssh. core/run/requests.h holds what it can be asked to do.
 #pragma once
 
-#include "core/run/wire.h"
+#include "core/run/link.h"
 
 typedef struct Runner Runner;
 
-// Creating a runner starts nothing. Destroying it ends the worker, and accepts NULL.
-Runner *runner_create(void);
+// Creating a runner starts nothing. Destroying it ends its workers, and accepts NULL.
+Runner *runner_create(Listener listener);
 void runner_destroy(Runner *runner);
 
-// Called about twenty times a second while the runner waits for the worker, with what the worker is doing
-// ("compiling for sm_90"). It may call interrupt_request, which ends the worker and fails the request.
-typedef void (*Progress)(void *user, const char *activity);
-void runner_set_progress(Runner *runner, Progress progress, void *user);
+// Has GPU work done behind these launchers, which are shell commands. Work for the CPU stays here.
+typedef LIST(const char *) Launchers;
+void runner_add_launchers(Runner *runner, Launchers launchers);
+bool runner_is_remote(const Runner *runner);
 
-// Sends a request and waits for its reply, which is allocated in `arena`. Gives up when the worker has spent
-// LOOPWRIGHT_TIMEOUT seconds on one activity.
-bool runner_ask(Runner *runner, Arena *arena, Message request, Message *reply, Error *error);
+// The workers for one kind of work. Requests go to the first; when that is lost, the next takes its place.
+typedef enum Side { SIDE_CPU, SIDE_GPU } Side;
+Links runner_links(Runner *runner, Side side);
+
+// Sends a request and waits for its reply, which is allocated in `arena`. An interrupt ends the worker.
+bool runner_ask(Runner *runner, Side side, Arena *arena, Message request, Message *reply, Error *error);
 
 typedef struct Gpu {
     const char *name; // as the driver gives it: "NVIDIA H100 80GB HBM3"
@@ -27,7 +30,11 @@ typedef struct Gpu {
 
 // The GPU that kernels run on, or NULL when there is none. The answer is found once, and lives as long as the
 // runner. Without a driver it takes microseconds and no worker; with one it waits for the driver to start.
+// A launcher that fails gets a notice.
 const Gpu *runner_gpu(Runner *runner);
+
+// The same, but it looks again if none was found before, and says why there is none.
+const Gpu *runner_require_gpu(Runner *runner, Error *error);
 
 // One thing that running kernels can use.
 typedef struct Diagnosis {
@@ -38,8 +45,8 @@ typedef struct Diagnosis {
 } Diagnosis;
 typedef LIST(Diagnosis) Diagnoses;
 
-// Looks for the compiler, OpenMP, OpenBLAS, NVRTC, the driver, a GPU and cuBLAS. Fails only if the worker
-// does.
+// Looks for the compiler, OpenMP, OpenBLAS, NVRTC, the driver, a GPU and cuBLAS; with a launcher, for the
+// last four behind it. Fails only if the worker here does.
 bool runner_diagnose(Runner *runner, Arena *arena, Diagnoses *diagnoses, Error *error);
 
 // The same findings as `loopwright doctor` prints them, ending in a newline.

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "core/run/clock.h"
+#include "core/run/turn.h"
 
 bool subject_answer(Task *task, bool (*answer)(Task *task, Subject *subject)) {
     Subject subject = {task_program(task, "program"), .is_on_gpu = field_boolean(task->request.body, "gpu")};
@@ -54,6 +55,8 @@ const char *subject_place(const Subject *subject) {
 }
 
 bool subject_run(Task *task, const Subject *subject, void *const *arrays, double *seconds) {
+    if (subject->gpu && !turn_take(task))
+        return false;
     task_announce(task, "running the kernel on %s", subject_place(subject));
     double start = clock_seconds();
     if (subject->cpu)
@@ -62,5 +65,6 @@ bool subject_run(Task *task, const Subject *subject, void *const *arrays, double
              !gpu_launch(subject->gpu, true) || !gpu_download(subject->gpu, arrays))
         return false;
     *seconds = clock_seconds() - start;
+    turn_leave(task);
     return true;
 }

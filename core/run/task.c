@@ -1,6 +1,7 @@
 #include "core/run/task.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -11,21 +12,36 @@ bool task_send(Task *task, Message message) {
     Blob encoded;
     if (!wire_encode(task->arena, message, &encoded, task->error))
         return false;
-    for (size_t done = 0; done < encoded.size;) {
+    // Pulses come from a thread of their own.
+    static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&writing);
+    int failure = 0;
+    for (size_t done = 0; done < encoded.size && !failure;) {
         ssize_t count = write(task->output, (const char *)encoded.bytes + done, encoded.size - done);
-        if (count < 0 && errno != EINTR)
-            return error_set(task->error, ERROR_SYSTEM, "cannot write to the session: %s", strerror(errno));
+        failure = count < 0 && errno != EINTR ? errno : 0;
         done += count < 0 ? 0 : (size_t)count;
     }
-    return true;
+    pthread_mutex_unlock(&writing);
+    return !failure ||
+           error_set(task->error, ERROR_SYSTEM, "cannot write to the session: %s", strerror(failure));
+}
+
+static void send_text(Task *task, MessageKind kind, const char *text) {
+    task_send(task, (Message){.kind = kind, .body = datum_string(task->arena, text)});
 }
 
 void task_announce(Task *task, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    const char *activity = arena_format_list(task->arena, format, arguments);
+    send_text(task, MESSAGE_ACTIVITY, arena_format_list(task->arena, format, arguments));
     va_end(arguments);
-    task_send(task, (Message){.kind = MESSAGE_ACTIVITY, .body = datum_string(task->arena, activity)});
+}
+
+void task_notify(Task *task, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    send_text(task, MESSAGE_NOTICE, arena_format_list(task->arena, format, arguments));
+    va_end(arguments);
 }
 
 void task_defer(Task *task, void (*release)(void *resource), void *resource) {

@@ -14,6 +14,7 @@ typedef struct Tools {
     struct Cublas *cublas;
     struct Openblas *openblas;
     struct Store *store;
+    struct Turn *turn;
 } Tools;
 
 typedef struct Cleanup {
@@ -31,7 +32,9 @@ typedef struct Task {
     Datum *reply;
     Blobs reply_blobs;
     LIST(Cleanup) cleanups;
-    bool retire; // the process is in a state from which it cannot recover
+    bool retire;     // the process is in a state from which it cannot recover
+    bool has_waited; // for a turn on the GPU
+
 } Task;
 
 // Writes a message to the session. Fails when it is too long, or the session has gone.
@@ -39,6 +42,9 @@ bool task_send(Task *task, Message message);
 
 // Tells the session what is being done, in words that follow "while".
 void task_announce(Task *task, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+// Tells the user something, though the work goes on.
+void task_notify(Task *task, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 // Has a resource released when the task ends. Cleaning up releases all but the first `kept`, the last first.
 void task_defer(Task *task, void (*release)(void *resource), void *resource);

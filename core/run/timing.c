@@ -6,6 +6,7 @@
 #include "core/run/cublas.h"
 #include "core/run/measure.h"
 #include "core/run/openblas.h"
+#include "core/run/turn.h"
 #include "core/run/verdict.h"
 
 // What the reference may cost, as in check.c. It is less, since a timing is asked for again and again.
@@ -22,6 +23,7 @@ typedef struct Bench {
     Subject *subject;
     Trial trial;
     Product product;
+    bool wants_rival; // a candidate of the tuner has the other candidates
     bool is_product;
     // On a GPU:
     const Driver *driver;
@@ -231,7 +233,8 @@ static bool prepare(Bench *bench) {
     if (!trial_begin(task, trial, bench->subject, budget, true) ||
         !subject_start(task, bench->subject, (COptions){0}))
         return false;
-    bench->is_product = product_recognize(task->arena, trial->original, &bench->product);
+    bench->is_product =
+        bench->wants_rival && product_recognize(task->arena, trial->original, &bench->product);
     // A vendor's routine sums in an order of its own.
     if (trial->may_round || (bench->is_product && type_is_float(bench->product.output)))
         trial_foresee_bounds(trial);
@@ -242,7 +245,9 @@ static bool prepare(Bench *bench) {
 }
 
 static bool time_subject(Task *task, Subject *subject) {
-    Bench bench = {.task = task, .subject = subject};
+    Bench bench = {.task = task,
+                   .subject = subject,
+                   .wants_rival = !field_boolean(task->request.body, "is_one_of_many")};
     Trial *trial = &bench.trial;
     double first_run;
     if (!prepare(&bench))
@@ -259,7 +264,9 @@ static bool time_subject(Task *task, Subject *subject) {
                                {.user = &bench}};
     if (!is_on_gpu)
         measure_offer(task->arena, &contenders[0], first_run);
-    if ((is_on_gpu && !prepare_gpu(&bench)) || !find_rival(&bench, &contenders[1]))
+
+    if ((is_on_gpu && (!turn_take(task) || !prepare_gpu(&bench))) ||
+        (bench.wants_rival && !find_rival(&bench, &contenders[1])))
         return false;
     task_announce(task, "timing on %s", subject_place(subject));
     if (!measure(task->arena, contenders, contenders[1].run ? 2 : 1) ||

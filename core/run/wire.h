@@ -6,15 +6,23 @@
 
 #include "core/base/datum.h"
 #include "core/base/error.h"
+#include "core/base/version.h"
 
-enum { WIRE_VERSION = 1, WIRE_HEADER_BYTES = 16, WIRE_MAX_PAYLOAD_BYTES = 1 << 30 };
+// A worker first writes this line, by which a session finds where a login's banner ends, and tells its own
+// release from another. Every release keeps its start.
+#define WIRE_GREETING_START "loopwright worker, release "
+#define WIRE_GREETING WIRE_GREETING_START LOOPWRIGHT_VERSION ", protocol 2\n"
 
-// A request is answered by any number of activities, then a reply or a failure.
+enum { WIRE_VERSION = 2, WIRE_PULSE_SECONDS = 1, WIRE_HEADER_BYTES = 16, WIRE_MAX_PAYLOAD_BYTES = 1 << 30 };
+
+// A request is answered by any number of activities, notices and pulses, then a reply or a failure.
 typedef enum MessageKind {
     MESSAGE_REQUEST,  // {request=, ...}
     MESSAGE_ACTIVITY, // a string: what the worker is doing
     MESSAGE_REPLY,
     MESSAGE_FAILURE, // {kind=, message=, retire=}; with `retire`, this worker is of no more use
+    MESSAGE_NOTICE,  // a string: something to tell the user
+    MESSAGE_PULSE,   // nil: the worker is busy, and the connection sound
     MESSAGE_KIND_COUNT,
 } MessageKind;
 

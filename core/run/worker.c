@@ -16,13 +16,14 @@
 #include "core/run/nvrtc.h"
 #include "core/run/runner.h"
 #include "core/run/store.h"
+#include "core/run/turn.h"
 
 static const struct {
     const char *request;
     bool (*answer)(Task *task);
 } answers[] = {
-    {"gpu", answer_gpu},   {"doctor", answer_doctor}, {"compile", answer_compile},
-    {"eval", answer_eval}, {"check", answer_check},   {"time", answer_time},
+    {"gpu", answer_gpu},     {"doctor", answer_doctor}, {"compile", answer_compile}, {"eval", answer_eval},
+    {"check", answer_check}, {"time", answer_time},     {"batch", answer_batch},
 };
 
 typedef struct Worker {
@@ -31,11 +32,20 @@ typedef struct Worker {
     Tools tools;
 } Worker;
 
+static void send_pulse(const Worker *worker) {
+    Arena arena = {0};
+    Task task = {.arena = &arena, .error = &(Error){0}, .output = worker->output};
+    task_send(&task, (Message){.kind = MESSAGE_PULSE, .body = NEW(&arena, Datum)});
+    arena_release(&arena);
+}
+
 // A kernel cannot be told to stop, so when the session is killed, this thread ends the process round it.
+// Until then it shows the session that a long wait is not a dead connection.
 static void *watch_session(void *user) {
     Worker *worker = user;
-    while (poll(&(struct pollfd){.fd = worker->output}, 1, -1) <= 0) {
-    }
+    while (poll(&(struct pollfd){.fd = worker->output}, 1, 1000 * WIRE_PULSE_SECONDS) <= 0)
+        if (worker->is_busy)
+            send_pulse(worker);
     while (!worker->is_busy)
         clock_sleep(0.05);
     if (getpgrp() == getpid())
@@ -100,10 +110,14 @@ static bool read_request(int input, Task *task) {
 
 static bool answer(Task *task) {
     const char *request = field_string(task->request.body, "request");
-    for (int i = 0; i < LENGTH(answers); i++)
-        if (task->request.kind == MESSAGE_REQUEST && strcmp(request, answers[i].request) == 0)
-            return answers[i].answer(task) &&
-                   task_send(task, (Message){MESSAGE_REPLY, task->reply, task->reply_blobs});
+    for (int i = 0; i < LENGTH(answers); i++) {
+        if (task->request.kind != MESSAGE_REQUEST || strcmp(request, answers[i].request) != 0)
+            continue;
+        bool has_answer = answers[i].answer(task);
+        // A slow or sleeping laptop must not keep the GPU from others while its answer is on the way.
+        turn_leave(task);
+        return has_answer && task_send(task, (Message){MESSAGE_REPLY, task->reply, task->reply_blobs});
+    }
     return error_set(task->error, ERROR_SYSTEM, "the worker knows no request \"%.40s\"", request);
 }
 
@@ -135,6 +149,8 @@ static int serve(Worker *worker) {
 int worker_main(void) {
     static Worker worker; // the watching thread outlives this call
     take_streams(&worker);
+    if (write(worker.output, WIRE_GREETING, strlen(WIRE_GREETING)) < 0)
+        return EXIT_FAILURE;
     prepare_for_timing();
     pthread_t watcher;
     if (pthread_create(&watcher, NULL, watch_session, &worker) == 0)

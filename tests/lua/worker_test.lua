@@ -123,7 +123,9 @@ test.case("a worker turns down what is not a message", function()
   local result = test.loopwright {"worker", input = "Welcome to the cluster!\n"}
   test.contains(result.output, 'expected a loopwright message, but read "Welcome to the c"')
   test.equal(result.status, 1)
-  test.equal(test.loopwright {"worker"}, {status = 0, output = "", errors = ""})
+  local idle = test.loopwright {"worker"}
+  test.equal({idle.status, idle.errors, (idle.output:gsub("%d[%d.]*", "N"))},
+    {0, "", "loopwright worker, release N, protocol N\n"})
 end)
 
 test.case("doctor says what is missing and how to get it", function()

@@ -183,7 +183,7 @@ int main(int count, char **arguments) {
         cmocka_unit_test(agreeing_on_nan_is_not_enough),
         cmocka_unit_test(time_tries_integers_where_it_had_to_allow_a_difference),
     };
-    runner = runner_create();
+    runner = runner_create((Listener){0});
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     runner_destroy(runner);
     arena_release(&arena);
