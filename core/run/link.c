@@ -18,6 +18,7 @@ enum {
     POLL_MILLISECONDS = 50,
     READS_AT_A_TIME = 4096, // so that a launcher that never stops printing cannot hold the session
     STATUS_NOT_FOUND = 127,
+    MOST_RETRIES = 6,
 };
 
 static void begin_activity(Link *link, const char *activity) {
@@ -46,6 +47,7 @@ static bool ensure_worker(Link *link, Error *error) {
         return true;
     link->is_greeted = link->has_told_of_delay = false;
     link->preamble_length = 0;
+    link->retries = 0;
     return child_start(&link->child, link->launcher, error);
 }
 
@@ -75,9 +77,23 @@ static void explain_failed_launch(Link *link, int status, Error *error) {
                      "with no password to type");
 }
 
+// By default sshd drops some logins when over ten arrive together, as they do when a class starts.
+static bool retry_after_crowd(Link *link, Error *error) {
+    static const char sign[] = "kex_exchange_identification";
+    if (link->retries++ == MOST_RETRIES ||
+        !memmem(link->child.complaints, link->child.complaint_length, sign, strlen(sign)))
+        return false;
+    int tenths = 1 + (int)((int64_t)(1e6 * clock_seconds()) % (5 * link->retries));
+    return child_start(&link->child,
+                       arena_format(link->arena, "sleep %d.%d; %s", tenths / 10, tenths % 10, link->launcher),
+                       error);
+}
+
 static LinkState report_hang_up(Link *link, Error *error) {
     int status = child_stop(&link->child, 1);
     if (link->launcher && !link->is_greeted) {
+        if (retry_after_crowd(link, error))
+            return LINK_BUSY;
         explain_failed_launch(link, WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
                               error);
         link->child.complaint_length = 0;

@@ -23,6 +23,7 @@ typedef struct Link {
     Child child;
     char preamble[1024]; // the end of what the launcher printed before the worker's greeting
     size_t preamble_length;
+    int retries; // of the present connection
     bool is_greeted, has_told_of_delay, has_told_of_preamble;
     // The exchange under way:
     bool is_busy;

@@ -40,8 +40,8 @@ test.case("the launcher may come from the environment, and may be the whole comm
   local command = launcher()
   test.contains(laptop({}, "print(gpu().name)", {LOOPWRIGHT_GPU = command}).output, "softgpu")
   test.equal(laptop({"--gpu", ""}, "print(gpu())", {LOOPWRIGHT_GPU = command}).output, "nil\n")
-  test.contains(laptop({"--gpu=" .. command .. " " .. test.quoted(test.program) .. " worker"}, "print(gpu().name)").output,
-    "softgpu")
+  local whole = ("--gpu=%s %s worker"):format(command, test.quoted(test.program))
+  test.contains(laptop({whole}, "print(gpu().name)").output, "softgpu")
 end)
 
 test.case("large arrays stay on the far side", function()
@@ -56,7 +56,8 @@ end)
 
 test.case("a login banner is shown once, and passed over", function()
   local result = laptop({"--gpu", (launcher([[printf 'Welcome\033[2J to LWRK\nno newline']]))}, "print(gpu().name)")
-  test.contains(result.output, "printed this before the worker started", "\n  Welcome [2J to LWRK\n  no newline\nsoftgpu")
+  test.contains(result.output, "printed this before the worker started",
+    "\n  Welcome [2J to LWRK\n  no newline\nsoftgpu")
   result = laptop({"--gpu", (launcher("seq 3000"))}, "print(gpu().name)")
   test.contains(result.output, "\n  3000\nsoftgpu")
 end)
@@ -66,7 +67,8 @@ for _, failure in ipairs {
     "started another release of loopwright", "\n  here:  loopwright worker, release ",
     "\n  there: loopwright worker, release 9.9.9, protocol 77"},
   {"a terminal", [[loopwright worker </dev/null | sed 's/$/\r/'; exec cat >/dev/null]], "leave out -t or --pty"},
-  {"no program", "PATH=/nowhere; $@; exit", "ended with status 127 and no worker", "not found", "give the whole command"},
+  {"no program", "PATH=/nowhere; $@; exit", "ended with status 127 and no worker", "not found",
+    "give the whole command"},
   {"a password", "echo 'Permission denied (publickey).' >&2; exit 255", "status 255", "\n  Permission denied",
     "no terminal to ask questions on"},
   {"no GPU", "exec $@", "on the far side of `"},
@@ -92,6 +94,12 @@ test.case("after a dropped connection, the next command connects again", functio
   test.needs_nvrtc()
   local result = laptop({"--gpu", dropping(200)}, GPU .. "print(pcall(check)); print(#steps(), check().device)")
   test.contains(result.output, "/launch` was lost while ", "the next command connects again", "\n3\tsoftgpu\n")
+end)
+
+test.case("an sshd that is turning away a crowd is tried again", function()
+  local crowded = "echo >>$folder/tries; [ $(wc -l <$folder/tries) -ge 3 ] || "
+    .. "{ echo 'kex_exchange_identification: read: Connection reset by peer' >&2; exit 255; }"
+  test.equal(laptop({"--gpu", (launcher(crowded))}, "print(gpu().name)").output, "softgpu\n")
 end)
 
 test.case("of several launchers, the first that works is used", function()

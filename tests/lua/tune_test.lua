@@ -4,7 +4,8 @@ local test = require "tests.lua.harness"
 
 local SMALL = 'use("matmul", {M=16, N=16, K=8}); '
 local COLUMNS = 'local function columns(p) split("j", p.width) end; '
-local THREADS = 'local function threads(p) split("i", p.rows); bind("i0", "block.x"); bind({"i1", "j"}, "thread.x") end; '
+local THREADS = 'local function threads(p) split("i", p.rows); bind("i0", "block.x"); '
+  .. 'bind({"i1", "j"}, "thread.x") end; '
 
 local function session(code, environment, folder)
   environment = environment or {}
@@ -111,7 +112,8 @@ test.case("with no GPU, GPU schedules are ranked by the model, and have no time"
       tile({"i", "j"}, {32, 32}); bind("i0", "block.y"); bind("j0", "block.x")
       bind(p.x, "thread.x"); bind(p.x == "i1" and "j1" or "i1", "thread.y")
     end, {x={"i1", "j1"}})
-    print(rows.best.parameters.x, rows.modelled, rows.best.ms, rows[1].model_ms < rows[2].model_ms, steps()[here()].ms)]]
+    print(rows.best.parameters.x, rows.modelled, rows.best.ms, rows[1].model_ms < rows[2].model_ms,
+      steps()[here()].ms)]]
   local output = session(code, {LOOPWRIGHT_NVRTC = "none"}).output
   test.contains(output, "Nothing was measured: these are ranked by the cost model of the H100, and with no NVRTC",
     "\nj1\ttrue\tnil\ttrue\tnil\n")
@@ -130,8 +132,9 @@ end)
 test.case("a candidate that is wrong or crashes gets no time, and the rest go on", function()
   local cc = compiler([[sed 's/j1 = 0; j1 < 4/j1 = 1; j1 < 4/; s/for (int j1 = 0; j1 < 2/abort(); &/' | cc "$@"]])
   local result = session(SMALL .. COLUMNS .. [[
-    for _, row in ipairs(tune(columns, {width={4, 2, 8}})) do print(row.parameters.width, row.status, type(row.ms)) end]],
-    {CC = cc})
+    for _, row in ipairs(tune(columns, {width={4, 2, 8}})) do
+      print(row.parameters.width, row.status, type(row.ms))
+    end]], {CC = cc})
   test.contains(result.output, "width=4 gives wrong results", "mismatch: C[", "8\ttimed\tnumber", "4\twrong\tnil",
     "2\tfailed\tnil", "the worker process died (Aborted)")
 end)
@@ -157,10 +160,11 @@ test.case("out of time, it keeps what it has", function()
     print(rows.stopped, rows.best, #rows, rows.total, #loops())]])
   test.contains(result.output, "and ran out of time", "\ntime\tnil\t0\t6\t3\n")
   -- With one processor a batch is one candidate, so the first is timed before the second stalls.
-  result = test.loopwright {"run", "-", folder = folder, environment = {CC = compiler(STALLS), LOOPWRIGHT_CUDA = "none"},
+  result = test.loopwright {"run", "-", folder = folder,
+    environment = {CC = compiler(STALLS), LOOPWRIGHT_CUDA = "none"},
     before = "taskset -pc $(taskset -pc $$ | sed 's/.*: //; s/[,-].*//') $$ >/dev/null",
     input = SMALL .. COLUMNS .. [[
-      local rows = tune(columns, {width={2, 16}}, {seconds=12, csv="t.csv"})
+      local rows = tune(columns, {width={2, 16}}, {seconds=8, csv="t.csv"})
       print(rows.stopped, #rows, loops()[3].extent, check().exact)]]}
   test.contains(result.output, "tune tried 1 of 2 candidates", "\ntime\t1\t2\ttrue\n")
   test.contains(test.read(folder .. "/t.csv"), "\n2,timed,")
@@ -174,7 +178,8 @@ test.case("Ctrl-C stops it with the best so far, and the script goes on", functi
     for _ in $(seq 1200); do [ -e %s/stalled ] && break; sleep 0.05; done
     kill -INT $!; wait $!; echo "status $?"]]):format(cc, test.quoted(test.program), test.quoted(SMALL .. COLUMNS
     .. "local rows = tune(columns, {width={2, 16}}); print(rows.stopped, #rows, loops()[3].extent)"), folder))
-  test.contains(output, "and was interrupted", 'the winner is step 2, marked "tuned"', "\ninterrupted\t1\t2\n", "status 0")
+  test.contains(output, "and was interrupted", 'the winner is step 2, marked "tuned"', "\ninterrupted\t1\t2\n",
+    "status 0")
 end)
 
 test.case("the table is CSV, in which text stays text", function()
