@@ -1,5 +1,7 @@
 # make setup run    install what is missing, build, and open the SGEMM session
 # make setup test   the same, then run the tests
+# make install      install under PREFIX (/usr/local); make uninstall removes it
+# make dist         write a .deb and a portable tarball into build/dist
 # make portable     link build/portable/loopwright, which needs only libc
 # make gpu-report   check and time every shipped schedule, and write build/gpu-report.md
 # make bench        print the figures of docs/performance.md beside their targets
@@ -27,6 +29,7 @@ C_FILES = $(shell find core lua repl scripts tests -name '*.[ch]')
 
 PACKAGES = gcc libc6-dev pkg-config libisl-dev libgmp-dev liblua5.4-dev libreadline-dev libncurses-dev \
 	libcmocka-dev tmux $(if $(and $(CI),$(filter test,$(MAKECMDGOALS))),chromium locales) \
+	$(if $(filter dist deb,$(MAKECMDGOALS)),dpkg-dev) \
 	$(if $(filter lint,$(MAKECMDGOALS)),clang-format clang-tidy lua-check) \
 	$(if $(filter screenshots,$(MAKECMDGOALS)),xvfb xauth xterm imagemagick fonts-dejavu-core chromium)
 
@@ -143,6 +146,8 @@ docs: $(BUILD)/loopwright
 
 screenshots: $(BUILD)/loopwright
 	LOOPWRIGHT=$(abspath $<) xvfb-run -a -s '-screen 0 2000x1200x24 -dpi 96' $< run --trust screenshots/make.lua
+
+include packaging/rules.mk
 
 clean:
 	rm -rf $(BUILD)
