@@ -33,6 +33,9 @@ int open_mlir(Invocation *call, const char *path, const char *text);
 // Reads the options of `open` that bear on importing, with the sizes that --set gives. False fails the call.
 bool read_import_options(Invocation *call, const Datum *given, ImportOptions *options);
 
+// Whether an argument is the number of one of a dump's stages. False fails the call.
+bool check_stage_number(Invocation *call, const Dump *dump, const Datum *number);
+
 // The session's dump; or NULL, which fails the call.
 OpenDump *command_dump(Invocation *call);
 

@@ -75,9 +75,8 @@ static int run_stage(Invocation *call) {
     if (!number)
         return COMMAND_FAILED;
     const Dump *dump = opened->dump;
-    if (number->kind != DATUM_INTEGER || number->integer < 1 || number->integer > dump->stages.count)
-        return command_fail(call, "the stages of %s are numbered from 1 to %d", dump->origin,
-                            dump->stages.count);
+    if (!check_stage_number(call, dump, number))
+        return COMMAND_FAILED;
     opened->current = (int)number->integer - 1;
     const Stage *stage = &dump->stages.items[opened->current];
     bool is_whole = stage->base < 0 || datum_field(call->options, "full")->boolean;

@@ -1,14 +1,12 @@
-// Commands that move about the tree of steps, annotate it, and save and replay it.
+// Commands that move about the tree of steps, group its steps, and annotate them.
 #include <inttypes.h>
 #include <string.h>
 
 #include "core/base/interrupt.h"
 #include "core/history/diff.h"
-#include "core/history/storage.h"
 #include "core/history/tree.h"
 #include "core/ir/print.h"
-#include "lua/library.h"
-#include "lua/save.h"
+#include "lua/command.h"
 
 static int move_to(Invocation *call, Entry *entry) {
     if (call->session->history.open_groups)
@@ -211,43 +209,6 @@ static int run_dry_run(Invocation *call) {
     return lua_gettop(call->lua);
 }
 
-static int run_save(Invocation *call) {
-    const char *path = command_string(call, 1, "a path");
-    if (!path)
-        return COMMAND_FAILED;
-    const History *history = &call->session->history;
-    const Datum *all = datum_field(call->options, "all");
-    if (all->kind != DATUM_NIL && all->kind != DATUM_BOOLEAN)
-        return command_fail(call, "the option all is true or false");
-    const char *script = (all->boolean ? save_tree : save_branch)(call->arena, history);
-    if (!storage_replace(path, script, call->error))
-        return COMMAND_FAILED;
-    int count = all->boolean ? history->entries.count : history_branch(call->arena, history->current).count;
-    session_print(call->session, OUTPUT_REPORT,
-                  arena_format(call->arena, "saved %d step%s to %s", count, count == 1 ? "" : "s", path));
-    return 0;
-}
-
-static int run_replay(Invocation *call) {
-    const char *path = command_string(call, 1, "a path");
-    Chunk chunk;
-    if (!path || !chunk_read(call->arena, path, &chunk, call->error))
-        return COMMAND_FAILED;
-    if (!chunk_load(call->lua, chunk))
-        return lua_error(call->lua);
-    lua_call(call->lua, 0, LUA_MULTRET);
-    return lua_gettop(call->lua) - call->count;
-}
-
-static int run_session_format(Invocation *call) {
-    if (!lua_isinteger(call->lua, 1) || lua_tointeger(call->lua, 1) < 1)
-        return command_fail(call, "expected a version, from 1");
-    if (lua_tointeger(call->lua, 1) <= SESSION_FORMAT_VERSION)
-        return 0;
-    return command_fail(call, "this session was saved by a later release; this one reads formats up to %d",
-                        SESSION_FORMAT_VERSION);
-}
-
 const Command history_commands[] = {
     {.name = "together",
      .signature = "together(function)",
@@ -351,38 +312,5 @@ const Command history_commands[] = {
      .topic = TOPIC_HISTORY,
      .argument_count = -1,
      .run = run_dry_run},
-    {.name = "save",
-     .signature = "save(path, {all=})",
-     .summary = "Write the session as a Lua script",
-     .description =
-         "Writes the current branch, or with all=true the whole tree, with notes, marks and the target. "
-         "The text of a kernel that is not from the library goes inside. The file is replaced whole "
-         "or not at all.",
-     .example = "use(\"matmul\")\nsplit(\"i\", 32)\nsave(\"rows.lua\")",
-     .topic = TOPIC_SESSION,
-     .argument_count = 1,
-     .options = {"all"},
-     .needs_program = true,
-     .run = run_save},
-    {.name = "replay",
-     .signature = "replay(path)",
-     .summary = "Run a saved session, or any script",
-     .description =
-         "Where there is no such file, the path may name one of scripts(). If the script fails, the "
-         "steps before the failing line stay. Returns what the script returns.",
-     .example = "use(\"matmul\")\nsplit(\"i\", 32)\nsave(\"rows.lua\")\nreplay(\"rows.lua\")",
-     .topic = TOPIC_SESSION,
-     .argument_count = 1,
-     .is_step = true,
-     .keeps_steps = true,
-     .run = run_replay},
-    {.name = "session_format",
-     .signature = "session_format(version)",
-     .summary = "State the format of a saved session",
-     .description = "save writes it first, so that a release too old for a session says so before it starts.",
-     .example = "session_format(1)",
-     .topic = TOPIC_SESSION,
-     .argument_count = 1,
-     .run = run_session_format},
     {0},
 };

@@ -1,12 +1,11 @@
 #include "lua/library.h"
 
-#include <locale.h>
-#include <lualib.h>
 #include <string.h>
 
 #include "core/base/interrupt.h"
 #include "lua/embedded.h"
 #include "lua/native_services.h"
+#include "lua/standard.h"
 #include "lua/sweep.h"
 #include "lua/trust.h"
 
@@ -53,102 +52,6 @@ int library_explain(lua_State *lua) {
     return 1;
 }
 
-// Replacements for Lua's own functions
-
-static int finish_pcall(lua_State *lua, int status, lua_KContext context) {
-    (void)context;
-    bool succeeded = status == LUA_OK || status == LUA_YIELD;
-    if (!succeeded && interrupt_requested())
-        return lua_error(lua);
-    luaL_checkstack(lua, 1, NULL);
-    lua_pushboolean(lua, succeeded);
-    lua_replace(lua, 1);
-    return lua_gettop(lua);
-}
-
-// Caught errors get the same hints as those that reach the user, and Ctrl-C cannot be caught.
-static int explaining_pcall(lua_State *lua) {
-    luaL_checkany(lua, 1);
-    lua_pushcfunction(lua, library_explain);
-    lua_insert(lua, 1);
-    return finish_pcall(lua, lua_pcallk(lua, lua_gettop(lua) - 2, LUA_MULTRET, 1, 0, finish_pcall), 0);
-}
-
-static int print_to_host(lua_State *lua) {
-    int count = lua_gettop(lua);
-    luaL_Buffer line;
-    luaL_buffinit(lua, &line);
-    for (int i = 1; i <= count; i++) {
-        if (i > 1)
-            luaL_addchar(&line, '\t');
-        luaL_tolstring(lua, i, NULL);
-        luaL_addvalue(&line);
-    }
-    const Host *host = &session_of(lua)->host;
-    host->print(host->user, OUTPUT_PLAIN, luaL_buffaddr(&line), luaL_bufflen(&line));
-    return 0;
-}
-
-// Only dates follow a locale. Numbers, letters and their order must be the same in every session.
-static int set_locale_of_dates(lua_State *lua) {
-    static const char *const categories[] = {"all", "time", "collate", "ctype", "monetary", "numeric", NULL};
-    const char *wanted = luaL_optstring(lua, 1, NULL);
-    bool covers_dates = luaL_checkoption(lua, 2, "all", categories) < 2;
-    const char *before = lua_pushstring(lua, setlocale(LC_TIME, NULL));
-    lua_pushstring(lua, wanted || covers_dates ? setlocale(LC_TIME, wanted) : "C");
-    if (!covers_dates)
-        setlocale(LC_TIME, before);
-    return 1;
-}
-
-// The module loopwright.native, which lua/library/loopwright.lua wraps and documents
-
-static int report(lua_State *lua) {
-    OutputKind kind = lua_toboolean(lua, 2) ? OUTPUT_WARNING : OUTPUT_REPORT;
-    session_print(session_of(lua), kind, luaL_checkstring(lua, 1));
-    return 0;
-}
-
-static int list_files(lua_State *lua) {
-    lua_newtable(lua);
-    for (const EmbeddedFile *file = embedded_files; file->path; file++) {
-        lua_pushlstring(lua, file->text, file->length);
-        lua_setfield(lua, -2, file->path);
-    }
-    return 1;
-}
-
-static int closest(lua_State *lua) {
-    const char *spelling = luaL_checkstring(lua, 1);
-    luaL_checktype(lua, 2, LUA_TTABLE);
-    int total = (int)lua_rawlen(lua, 2), count = 0;
-    const char **candidates = lua_newuserdatauv(lua, sizeof *candidates * (size_t)total, 0);
-    for (int i = 1; i <= total; i++, lua_pop(lua, 1))
-        if (lua_rawgeti(lua, 2, i) == LUA_TSTRING)
-            candidates[count++] = lua_tostring(lua, -1);
-    lua_pushstring(lua, closest_spelling(spelling, candidates, count));
-    return 1;
-}
-
-static int open_native(lua_State *lua) {
-    static const luaL_Reg functions[] = {{"define", commands_define},
-                                         {"commands", commands_describe},
-                                         {"override", load_override_sizes},
-                                         {"load", load_library_kernel},
-                                         {"report", report},
-                                         {"files", list_files},
-                                         {"closest", closest},
-                                         {0}};
-    lua_newtable(lua);
-    luaL_setfuncs(lua, functions, 0);
-    luaL_setfuncs(lua, native_services, 0);
-    lua_pushglobaltable(lua);
-    lua_setfield(lua, -2, "user_globals");
-    return 1;
-}
-
-// Modules
-
 static int load_module(lua_State *lua) {
     const EmbeddedFile *file = lua_touserdata(lua, lua_upvalueindex(1));
     const char *name = lua_pushfstring(lua, "@%s", file->path);
@@ -177,7 +80,7 @@ static void push_module_name(lua_State *lua, const EmbeddedFile *file) {
 
 static void preload_modules(lua_State *lua) {
     luaL_getsubtable(lua, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
-    lua_pushcfunction(lua, open_native);
+    lua_pushcfunction(lua, native_open);
     lua_setfield(lua, -2, "loopwright.native");
     lua_pushcfunction(lua, sweep_open);
     lua_setfield(lua, -2, "loopwright.sweep");
@@ -207,12 +110,7 @@ static void copy_globals_for_modules(lua_State *lua) {
 }
 
 int library_open(lua_State *lua) {
-    luaL_openlibs(lua);
-    lua_register(lua, "print", print_to_host);
-    lua_register(lua, "pcall", explaining_pcall);
-    lua_getglobal(lua, LUA_OSLIBNAME);
-    lua_pushcfunction(lua, set_locale_of_dates);
-    lua_setfield(lua, -2, "setlocale");
+    standard_open(lua);
     copy_globals_for_modules(lua);
     preload_modules(lua);
     commands_enter_all(lua);

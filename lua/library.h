@@ -34,7 +34,3 @@ void commands_enter_all(lua_State *lua);
 // The Lua function behind loopwright.command; and the one that lists every command's documentation.
 int commands_define(lua_State *lua);
 int commands_describe(lua_State *lua);
-
-// The Lua functions with which `use` applies --set to its sizes, and loads its kernel.
-int load_override_sizes(lua_State *lua);
-int load_library_kernel(lua_State *lua);

@@ -5,7 +5,9 @@
 #include "core/history/confinement.h"
 #include "core/history/diff.h"
 #include "core/history/storage.h"
+#include "lua/embedded.h"
 #include "lua/library.h"
+#include "lua/load_commands.h"
 
 static int push_failure(lua_State *lua, const Error *error) {
     lua_pushnil(lua);
@@ -114,10 +116,51 @@ static int list_changes(lua_State *lua) {
     return 1;
 }
 
-const luaL_Reg native_services[] = {{"state_path", state_path},
-                                    {"write_state", write_state},
-                                    {"write", write_file},
-                                    {"read_script", read_script},
-                                    {"quietly", quietly},
-                                    {"changes", list_changes},
-                                    {0}};
+static int report(lua_State *lua) {
+    OutputKind kind = lua_toboolean(lua, 2) ? OUTPUT_WARNING : OUTPUT_REPORT;
+    session_print(session_of(lua), kind, luaL_checkstring(lua, 1));
+    return 0;
+}
+
+static int list_files(lua_State *lua) {
+    lua_newtable(lua);
+    for (const EmbeddedFile *file = embedded_files; file->path; file++) {
+        lua_pushlstring(lua, file->text, file->length);
+        lua_setfield(lua, -2, file->path);
+    }
+    return 1;
+}
+
+static int closest(lua_State *lua) {
+    const char *spelling = luaL_checkstring(lua, 1);
+    luaL_checktype(lua, 2, LUA_TTABLE);
+    int total = (int)lua_rawlen(lua, 2), count = 0;
+    const char **candidates = lua_newuserdatauv(lua, sizeof *candidates * (size_t)total, 0);
+    for (int i = 1; i <= total; i++, lua_pop(lua, 1))
+        if (lua_rawgeti(lua, 2, i) == LUA_TSTRING)
+            candidates[count++] = lua_tostring(lua, -1);
+    lua_pushstring(lua, closest_spelling(spelling, candidates, count));
+    return 1;
+}
+
+int native_open(lua_State *lua) {
+    static const luaL_Reg functions[] = {{"define", commands_define},
+                                         {"commands", commands_describe},
+                                         {"override", load_override_sizes},
+                                         {"load", load_library_kernel},
+                                         {"report", report},
+                                         {"files", list_files},
+                                         {"closest", closest},
+                                         {"state_path", state_path},
+                                         {"write_state", write_state},
+                                         {"write", write_file},
+                                         {"read_script", read_script},
+                                         {"quietly", quietly},
+                                         {"changes", list_changes},
+                                         {0}};
+    lua_newtable(lua);
+    luaL_setfuncs(lua, functions, 0);
+    lua_pushglobaltable(lua);
+    lua_setfield(lua, -2, "user_globals");
+    return 1;
+}

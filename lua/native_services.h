@@ -1,5 +1,5 @@
-// What the library needs of C, as functions of the module loopwright.native. Those that can fail return nil
-// and why.
+// What the library needs of C: the module loopwright.native. lua/library/loopwright.lua wraps and documents
+// some of its functions. These are the rest, and those that can fail return nil and why.
 //
 //   state_path(name)         the path of a file in the state folder; nil when the user has no home
 //   write_state(name, text)  replaces that file, even in a script's call; scripts do not have this function
@@ -8,8 +8,14 @@
 //   quietly(function)        calls it, keeping its steps and dropping their reports
 //   changes(before, after)   each line of two texts as {kind, text}; an edited one lists where its new words
 //                            start and end
+//   override(sizes)          applies --set to a table of sizes
+//   load(text, sizes, call)  loads a kernel of the library, as `use` was asked to
+//
+// `user_globals` are the prompt's. lua/library/trust.lua adds `script_globals`, and `script_library`, which
+// are the globals of the scripts' copy of the library.
 #pragma once
 
-#include <lauxlib.h>
+#include <lua.h>
 
-extern const luaL_Reg native_services[];
+// The loader of the module.
+int native_open(lua_State *lua);

@@ -38,11 +38,7 @@ static bool read_grid(Invocation *call, const Datum *grid, ImportOptions *option
 
 bool read_import_options(Invocation *call, const Datum *given, ImportOptions *options) {
     const Datum *sizes = datum_field(given, "sizes"), *function = datum_field(given, "func");
-    const Datum *tables[] = {sizes, call->session->overrides ? call->session->overrides : sizes};
-    Datum *merged = datum_table(call->arena);
-    for (int i = 0; i < LENGTH(tables); i++)
-        for (int j = 0; j < tables[i]->fields.count; j++)
-            datum_set(call->arena, merged, tables[i]->fields.items[j].key, tables[i]->fields.items[j].value);
+    const Datum *merged = datum_merged(call->arena, sizes, call->session->overrides);
     *options = (ImportOptions){function->string, merged, .fuses = datum_field(given, "fma")->boolean};
     if (sizes->kind != DATUM_NIL && (sizes->kind != DATUM_TABLE || sizes->items.count))
         command_fail(call, "sizes go by name in a table, as in {sizes={arg0=20, arg5={20, 30}}}");
@@ -60,6 +56,13 @@ OpenDump *command_dump(Invocation *call) {
     if (!call->session->dump)
         command_fail(call, "no MLIR is open; open(path) reads a file of it, or a dump of passes");
     return call->session->dump;
+}
+
+bool check_stage_number(Invocation *call, const Dump *dump, const Datum *number) {
+    if (number->kind == DATUM_INTEGER && number->integer >= 1 && number->integer <= dump->stages.count)
+        return true;
+    command_fail(call, "the stages of %s are numbered from 1 to %d", dump->origin, dump->stages.count);
+    return false;
 }
 
 static const Datum *take_script_step(void *user, const char *command, const Datum *arguments, Error *error) {
@@ -103,9 +106,8 @@ static void report_import(Invocation *call, const OpenDump *opened, int position
 static Call recorded_call(Invocation *call, const OpenDump *opened, int position, const Import *import,
                           const Datum *given, const Datum *sizes) {
     Arena *arena = call->arena;
-    Datum *arguments = datum_table(arena), *options = datum_table(arena), *used = datum_table(arena);
-    for (int i = 0; i < given->fields.count; i++)
-        datum_set(arena, options, given->fields.items[i].key, given->fields.items[i].value);
+    Datum *arguments = datum_table(arena), *options = datum_merged(arena, given, NULL),
+          *used = datum_table(arena);
     for (int i = 0; i < import->sizes_used.count; i++) {
         Name name = import->sizes_used.items[i];
         datum_set(arena, used, name, datum_field(sizes, name));
@@ -154,11 +156,8 @@ static bool take_up(Invocation *call, OpenDump *opened, const Datum *stage, cons
     ImportOptions options;
     if (!read_import_options(call, given, &options))
         return false;
-    if (stage->kind != DATUM_NIL &&
-        (stage->kind != DATUM_INTEGER || stage->integer < 1 || stage->integer > dump->stages.count)) {
-        command_fail(call, "the stages of %s are numbered from 1 to %d", dump->origin, dump->stages.count);
+    if (stage->kind != DATUM_NIL && !check_stage_number(call, dump, stage))
         return false;
-    }
     int first = stage->kind ? (int)stage->integer - 1 : 0, end = stage->kind ? first + 1 : dump->stages.count;
     Error problem = {0};
     for (int i = first; i < end && problem.kind != ERROR_INTERRUPTED; i++) {
@@ -223,11 +222,7 @@ int run_open_stage(Invocation *call) {
     const Datum *stage = opened ? command_argument(call, 1) : NULL;
     if (!stage)
         return COMMAND_FAILED;
-    Datum *options = datum_table(call->arena);
-    const Datum *tables[] = {opened->options, call->options};
-    for (int i = 0; i < LENGTH(tables); i++)
-        for (int j = 0; j < tables[i]->fields.count; j++)
-            datum_set(call->arena, options, tables[i]->fields.items[j].key, tables[i]->fields.items[j].value);
+    const Datum *options = datum_merged(call->arena, opened->options, call->options);
     return take_up(call, opened, stage->kind ? stage : datum_integer(call->arena, opened->current + 1),
                    options)
                ? 0

@@ -170,6 +170,12 @@ int canvas_draw(Box box, int row, int column, Cells cells) {
     return column;
 }
 
+int canvas_draw_lines(Box box, int row, Segments lines) {
+    for (int i = 0; i < lines.count; i++)
+        canvas_draw(box, row++, lines.items[i].indent, lines.items[i].cells);
+    return row;
+}
+
 void canvas_fill(Box box, const char *glyph, Style style) {
     wchar_t codes[] = {(wchar_t)character_read(glyph, strlen(glyph)).code, 0};
     short pair;

@@ -56,5 +56,8 @@ void canvas_end(int row, int column);
 // Draws in a row of a box, from a column of it, and no further than its edge. Returns the next column.
 int canvas_draw(Box box, int row, int column, Cells cells);
 
+// Draws lines downwards from a row of a box. Returns the row after them.
+int canvas_draw_lines(Box box, int row, Segments lines);
+
 // Repeats a one-column glyph across a box.
 void canvas_fill(Box box, const char *glyph, Style style);

@@ -39,6 +39,10 @@ bool explorer_offers(const Explorer *explorer, ViewId view) {
     return view != VIEW_SCRIPT || session->walk;
 }
 
+Pane *explorer_pane(Explorer *explorer) {
+    return &explorer->panes[explorer->active];
+}
+
 void explorer_show(Explorer *explorer, ViewId view) {
     explorer->active = view;
     explorer->second = view == VIEW_IR ? explorer->second : view;
@@ -275,7 +279,7 @@ static void end_action(Explorer *explorer, const Entry *before, bool succeeded) 
     }
 }
 
-void explorer_enter(Explorer *explorer, const char *text) {
+static void enter(Explorer *explorer, const char *text) {
     const Entry *before = explorer->shown;
     begin_action(explorer, text);
     end_action(explorer, before, session_enter(explorer->session, text));
@@ -339,7 +343,7 @@ static void take_accepted_line(Explorer *explorer) {
     if (is_farewell(line))
         explorer->has_quit = true;
     else if (line[strspn(line, " \t\n")])
-        explorer_enter(explorer, line);
+        enter(explorer, line);
     else if (lesson_goes_on(explorer))
         explorer_call(explorer, "learn", NULL, 0);
     arena_release(&scratch);

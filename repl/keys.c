@@ -1,16 +1,10 @@
-// What keys and the mouse do, apart from the keys that belong to one view.
-#include <string.h>
-
+// What keys do, apart from those that belong to one view.
 #include "lua/walk.h"
 #include "repl/console.h"
 #include "repl/terminal.h"
 #include "repl/view.h"
 
-enum { WHEEL_LINES = 3, SIDEWAYS_COLUMNS = 16 };
-
-static Pane *active_pane(Explorer *explorer) {
-    return &explorer->panes[explorer->active];
-}
+enum { SIDEWAYS_COLUMNS = 16 };
 
 // Views and focus
 
@@ -76,20 +70,25 @@ static void control_terminal(Explorer *explorer, int key) {
 // Moving
 
 static void move_cursor(Explorer *explorer, int key) {
-    Pane *pane = active_pane(explorer);
+    Pane *pane = explorer_pane(explorer);
     int distance = key == 'g' || key == 'G' || key == PRESS_HOME || key == PRESS_END ? pane->rows.count : 1;
     pane_move(pane, key == 'k' || key == 'g' || key == PRESS_UP || key == PRESS_HOME ? -distance : distance);
 }
 
 static void turn_page(Explorer *explorer, int key) {
-    Pane *pane = active_pane(explorer);
+    Pane *pane = explorer_pane(explorer);
     int lines = pane->box.height > 2 ? pane->box.height - 1 : 1;
     pane_scroll(pane, key == PRESS_PAGE_UP || key == 'b' ? -lines : lines);
 }
 
 static void move_sideways(Explorer *explorer, int key) {
     bool leftwards = key == 'h' || key == PRESS_SHIFT_LEFT;
-    pane_scroll_sideways(active_pane(explorer), leftwards ? -SIDEWAYS_COLUMNS : SIDEWAYS_COLUMNS);
+    pane_scroll_sideways(explorer_pane(explorer), leftwards ? -SIDEWAYS_COLUMNS : SIDEWAYS_COLUMNS);
+}
+
+void keys_go_to_marked(Explorer *explorer, int key, const char *what) {
+    if (!pane_go_to_marked(explorer_pane(explorer), key == ']' ? 1 : -1))
+        explorer_notify(explorer, "no more %s that way", what);
 }
 
 static void take_step(Explorer *explorer, int key) {
@@ -106,73 +105,6 @@ static void run_command(Explorer *explorer, int key) {
                           : key == 'u' ? "undo"
                                        : "redo";
     explorer_call(explorer, command, NULL, 0);
-}
-
-// Searching
-
-// Puts the cursor on the nearest row with a match, looking one way from a row and going round.
-static bool find_from(Explorer *explorer, int start, int step) {
-    Pane *pane = active_pane(explorer);
-    for (int i = 0, count = pane->rows.count; i < count; i++) {
-        int row = ((start + step * i) % count + count) % count;
-        if (search_text(pane->rows.items[row].text, explorer->sought)) {
-            pane_reveal(pane, row, row);
-            return true;
-        }
-    }
-    return false;
-}
-
-static void find_next(Explorer *explorer, int key) {
-    if (!explorer->sought[0]) {
-        explorer_notify(explorer, "nothing to look for yet: / starts a search");
-        return;
-    }
-    for (int line = 1; explorer->active == VIEW_IR && line <= explorer->ir.count; line++) {
-        if (search_text(explorer->ir.lines[line].line.text, explorer->sought)) {
-            folds_expose(&explorer->ir, line);
-            explorer->is_built[VIEW_IR] = false;
-        }
-    }
-    explorer_refresh(explorer);
-    int step = key == 'N' ? -1 : 1;
-    if (!find_from(explorer, active_pane(explorer)->cursor + (key == PRESS_ENTER ? 0 : step), step))
-        explorer_notify(explorer, "not found: %s", explorer->sought);
-}
-
-static void begin_search(Explorer *explorer, int key) {
-    (void)key;
-    explorer->focus = FOCUS_SEARCH;
-    explorer->sought[0] = '\0';
-    explorer->search_origin = active_pane(explorer)->cursor;
-}
-
-static void edit_search(Explorer *explorer, Event event) {
-    char *sought = explorer->sought;
-    size_t length = strlen(sought);
-    bool is_text =
-        event.key == PRESS_TEXT || event.key == EVENT_PASTE || (event.key >= ' ' && event.key < 127);
-    if (event.key == PRESS_ENTER) {
-        explorer->focus = FOCUS_PANE;
-        if (length)
-            find_next(explorer, event.key);
-        return;
-    }
-    if (event.key == PRESS_ESCAPE || (event.key == PRESS_BACKSPACE && !length)) {
-        explorer->focus = FOCUS_PANE;
-        length = 0;
-    } else if (event.key == CONTROL('U')) {
-        length = 0;
-    } else if (event.key == PRESS_BACKSPACE) {
-        while (--length && (sought[length] & 0xC0) == 0x80)
-            continue;
-    } else if (is_text && length + event.length <= LONGEST_SEARCH) {
-        memcpy(sought + length, event.bytes, event.length);
-        length += event.length;
-    }
-    sought[length] = '\0';
-    if (!find_from(explorer, explorer->search_origin, 1))
-        active_pane(explorer)->cursor = explorer->search_origin;
 }
 
 // The prompt
@@ -238,8 +170,8 @@ const Shortcut pane_keys[] = {
     {{'g', 'G', PRESS_HOME, PRESS_END}, "g G", NULL, "go to the top, or the bottom", move_cursor, false},
     {{' ', 'b'}, "Space b", NULL, "turn a page on, or back", turn_page, false},
     {{'h', 'l'}, "h l", NULL, "scroll sideways; at the left edge, long lines wrap", move_sideways, false},
-    {{'/'}, "/", "search", "search; case matters only with a capital", begin_search, false},
-    {{'n', 'N'}, "n N", NULL, "go to the next match, or the one before", find_next, false},
+    {{'/'}, "/", "search", "search; case matters only with a capital", search_begin, false},
+    {{'n', 'N'}, "n N", NULL, "go to the next match, or the one before", search_next, false},
     {{'1', '2', '3', '4'}, "0 to 9", NULL, "show a view by its number", choose_view, false},
     {{'5', '6', '7', '8'}, NULL, NULL, NULL, choose_view, false},
     {{'9', '0'}, NULL, NULL, NULL, choose_view, false},
@@ -329,50 +261,8 @@ static const Shortcut *shortcut_for(const Explorer *explorer, int key) {
 bool keys_must_wait(const Explorer *explorer, Event event) {
     const Shortcut *shortcut = shortcut_for(explorer, event.key);
     bool has_no_rows_yet = views[explorer->active]->prepare && !explorer->is_prepared[explorer->active];
-    bool needs_rows = shortcut && (shortcut->act == move_cursor || shortcut->act == begin_search);
+    bool needs_rows = shortcut && (shortcut->act == move_cursor || shortcut->act == search_begin);
     return (shortcut && shortcut->runs_lua) || (has_no_rows_yet && needs_rows);
-}
-
-// The mouse
-
-static bool is_inside(Box box, Event event) {
-    return event.row >= box.row && event.row < box.row + box.height && event.column >= box.column &&
-           event.column < box.column + box.width;
-}
-
-// A click puts the cursor on a row, and a click on the cursor's row acts on it.
-static void click_pane(Explorer *explorer, ViewId view, Event event) {
-    Pane *pane = &explorer->panes[view];
-    int offset, row = pane_locate(pane, event.row, event.column, &offset);
-    bool is_second = explorer->focus == FOCUS_PANE && explorer->active == view && row == pane->cursor;
-    explorer_show(explorer, view);
-    explorer->focus = FOCUS_PANE;
-    pane->cursor = row < 0 ? pane->cursor : row;
-    if (is_second && views[view]->clicked && !explorer->is_busy)
-        views[view]->clicked(explorer, offset);
-}
-
-static void handle_mouse(Explorer *explorer, Event event) {
-    int lines = event.key == EVENT_WHEEL_UP ? -WHEEL_LINES : WHEEL_LINES;
-    for (ViewId view = 0; view < VIEW_COUNT; view++) {
-        bool is_on_pane = screen_shows(explorer, view) && is_inside(explorer->panes[view].box, event);
-        if (is_on_pane && event.key == EVENT_CLICK)
-            click_pane(explorer, view, event);
-        else if (is_on_pane)
-            pane_scroll(&explorer->panes[view], lines);
-        else if (event.key == EVENT_CLICK && is_inside(explorer->tabs[view], event))
-            explorer_show(explorer, view);
-        else
-            continue;
-        return;
-    }
-    if (is_inside(explorer->console_box, event) && event.key == EVENT_CLICK) {
-        explorer->focus = FOCUS_PROMPT;
-    } else if (is_inside(explorer->console_box, event)) {
-        int scroll = explorer->console_scroll - lines / WHEEL_LINES;
-        if (scroll >= 0 && scroll < explorer->transcript.rows.count)
-            explorer->console_scroll = scroll;
-    }
 }
 
 void keys_handle(Explorer *explorer, Event event) {
@@ -387,11 +277,11 @@ void keys_handle(Explorer *explorer, Event event) {
     ViewId view = explorer->active;
     long printed = explorer->transcript.total;
     if (event.key >= EVENT_CLICK)
-        handle_mouse(explorer, event);
+        mouse_handle(explorer, event);
     else if (shortcut)
         shortcut->act(explorer, event.key);
     else if (explorer->focus == FOCUS_SEARCH)
-        edit_search(explorer, event);
+        search_edit(explorer, event);
     else if (explorer->focus == FOCUS_PROMPT)
         console_feed(event);
     else

@@ -36,6 +36,10 @@ void pane_add_lines(Pane *pane, Row row) {
     }
 }
 
+void pane_add_remark(Pane *pane, const char *text) {
+    pane_add_lines(pane, (Row){.text = text, .style.ink = INK_FAINT});
+}
+
 const Row *pane_row(const Pane *pane) {
     return pane->cursor >= 0 && pane->cursor < pane->rows.count ? &pane->rows.items[pane->cursor] : NULL;
 }

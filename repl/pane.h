@@ -35,6 +35,9 @@ void pane_clear(Pane *pane);
 void pane_add(Pane *pane, Row row);
 void pane_add_lines(Pane *pane, Row row);
 
+// Adds faint lines that are about the view, and not part of what it shows.
+void pane_add_remark(Pane *pane, const char *text);
+
 // Makes room in the gutter for a number, as adding its row would.
 void pane_expect_number(Pane *pane, int number);
 

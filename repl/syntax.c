@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "core/base/characters.h"
+
 // Each list of words has a space before and after every word.
 typedef struct Language {
     const char *comment, *keywords, *types, *synchronisation, *bindings;
@@ -32,10 +34,6 @@ static const Language languages[] = {
          " module func return for forall parallel if else yield to step in ins outs iter_args shared_outs ",
          " index i1 i8 i16 i32 i64 f16 bf16 f32 f64 memref tensor vector ", " barrier ", " gpu nvgpu hal "},
 };
-
-static bool is_word_byte(char byte) {
-    return isalnum((unsigned char)byte) || byte == '_';
-}
 
 static bool is_among(const char *words, const char *word, size_t length) {
     for (const char *space = words; *space && space[1]; space = strchr(space + 1, ' '))

@@ -163,8 +163,7 @@ struct Explorer {
 
 // explorer.c
 
-// Run typed text, or one of the walk's moves, as the user's next action.
-void explorer_enter(Explorer *explorer, const char *text);
+// Makes one of the walk's moves, as the user's next action.
 void explorer_walk(Explorer *explorer, bool (*move)(Session *session));
 
 // Calls a command on a string, or else a number, or with neither on nothing, as if the user had typed it.
@@ -175,6 +174,9 @@ bool explorer_offers(const Explorer *explorer, ViewId view);
 
 // Shows a view, and makes it the one that keys act on.
 void explorer_show(Explorer *explorer, ViewId view);
+
+// The pane that keys act on.
+Pane *explorer_pane(Explorer *explorer);
 
 // Lays the screen out, and builds the views on show that need it.
 void explorer_refresh(Explorer *explorer);
@@ -196,17 +198,39 @@ bool shortcut_ends_table(const Shortcut *shortcut);
 bool keys_must_wait(const Explorer *explorer, Event event);
 void keys_handle(Explorer *explorer, Event event);
 
+// Goes to the marked rows before ("[") or after ("]") the cursor; or says that there are no more of `what`.
+void keys_go_to_marked(Explorer *explorer, int key, const char *what);
+
+// search.c
+
+// Actions: starting to type what is sought, and going to the next match, or with "N" the one before.
+void search_begin(Explorer *explorer, int key);
+void search_next(Explorer *explorer, int key);
+
+// Takes an event while what is sought is being typed.
+void search_edit(Explorer *explorer, Event event);
+
+// mouse.c
+
+void mouse_handle(Explorer *explorer, Event event);
+
 // screen.c
 
 // Whether there is room for two panes; and whether a view is on show.
 bool screen_is_wide(void);
 bool screen_shows(const Explorer *explorer, ViewId view);
 
+void screen_lay_out(Explorer *explorer);
+void screen_draw(Explorer *explorer);
+
+// screen_console.c
+
 // Whether the latest action has printed more than the console can show.
 bool screen_console_overflows(const Explorer *explorer);
 
-void screen_lay_out(Explorer *explorer);
-void screen_draw(Explorer *explorer);
+// The rows that the console needs; and drawing it in `console_box`, which returns the cursor's cell.
+int screen_console_height(const Explorer *explorer);
+Box screen_console_draw(const Explorer *explorer, Arena *arena);
 
 // bars.c: the tabs, the status line and the key bar
 
@@ -247,6 +271,14 @@ void ir_move_selection(Explorer *explorer, int lines);
 // the row at the cursor is linked to.
 void ir_pick_neighbour(Explorer *explorer, int key);
 void ir_go_to_linked_line(Explorer *explorer, int key);
+
+// view_steps.c and view_diff.c
+
+// An action: going to the step that the row at the cursor is linked to.
+void steps_jump_to_cursor(Explorer *explorer, int key);
+
+// Shows the diff against a step, or with 0 against the one before.
+void diff_set_base(Explorer *explorer, int number);
 
 // view_picture.c
 

@@ -153,8 +153,7 @@ static void move_selection(Explorer *explorer, int key) {
 }
 
 static void go_to_marked(Explorer *explorer, int key) {
-    if (!pane_go_to_marked(&explorer->panes[VIEW_CODE], key == ']' ? 1 : -1))
-        explorer_notify(explorer, "no more of the selected line that way");
+    keys_go_to_marked(explorer, key, "of the selected line");
 }
 
 static const Shortcut shortcuts[] = {

@@ -1,7 +1,7 @@
 // The program, with what the last step changed, what is wrong with it, and what a refusal was about.
-#include <ctype.h>
 #include <string.h>
 
+#include "core/base/characters.h"
 #include "core/history/diff.h"
 #include "lua/walk.h"
 #include "repl/view.h"
@@ -273,10 +273,6 @@ void ir_pick_neighbour(Explorer *explorer, int key) {
     arena_release(&scratch);
 }
 
-static bool is_word_byte(char byte) {
-    return isalnum((unsigned char)byte) || byte == '_';
-}
-
 // A loop's name picks it, wherever it is written.
 static void clicked(Explorer *explorer, int offset) {
     const Row *row = pane_row(&explorer->panes[VIEW_IR]);
@@ -297,16 +293,14 @@ static void clicked(Explorer *explorer, int offset) {
 
 void ir_go_to_linked_line(Explorer *explorer, int key) {
     (void)key;
-    const Row *row = pane_row(&explorer->panes[explorer->active]);
+    const Row *row = pane_row(explorer_pane(explorer));
     if (row && row->link)
         ir_reveal(explorer, row->link, row->link);
     explorer_show(explorer, VIEW_IR);
 }
 
 static void go_to_mark(Explorer *explorer, int key) {
-    Pane *pane = &explorer->panes[VIEW_IR];
-    if (!pane_go_to_marked(pane, key == ']' ? 1 : -1))
-        explorer_notify(explorer, "no more changes that way");
+    keys_go_to_marked(explorer, key, "changes");
 }
 
 static const Shortcut shortcuts[] = {

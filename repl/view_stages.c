@@ -143,8 +143,7 @@ static void go_to_neighbour(Explorer *explorer, int key) {
 }
 
 static void go_to_change(Explorer *explorer, int key) {
-    if (!pane_go_to_marked(&explorer->panes[VIEW_STAGES], key == ']' ? 1 : -1))
-        explorer_notify(explorer, "nothing more is marked that way");
+    keys_go_to_marked(explorer, key, "changes or faults");
 }
 
 static void take_up(Explorer *explorer, int key) {

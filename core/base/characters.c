@@ -5,6 +5,11 @@
 
 #include "core/base/encoding.h"
 
+bool is_word_byte(char byte) {
+    return (byte >= 'a' && byte <= 'z') || (byte >= 'A' && byte <= 'Z') || (byte >= '0' && byte <= '9') ||
+           byte == '_';
+}
+
 Character character_read(const char *bytes, size_t length) {
     static const uint32_t least_code[] = {0, 0, 0x80, 0x800, 0x10000};
     uint32_t first = (unsigned char)bytes[0];

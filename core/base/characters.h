@@ -7,6 +7,9 @@
 
 enum { LONGEST_CHARACTER = 4 };
 
+// Whether a byte may be part of a name: an ASCII letter, a digit or `_`.
+bool is_word_byte(char byte);
+
 // One character of UTF-8, or one byte that is not part of any.
 typedef struct Character {
     uint32_t code;

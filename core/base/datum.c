@@ -58,6 +58,15 @@ const Datum *datum_field(const Datum *table, const char *key) {
     return &nil;
 }
 
+Datum *datum_merged(Arena *arena, const Datum *first, const Datum *second) {
+    Datum *merged = datum_table(arena);
+    const Datum *tables[] = {first, second};
+    for (int i = 0; i < LENGTH(tables); i++)
+        for (int j = 0; tables[i] && j < tables[i]->fields.count; j++)
+            datum_set(arena, merged, tables[i]->fields.items[j].key, tables[i]->fields.items[j].value);
+    return merged;
+}
+
 const Datum *datum_copy(Arena *arena, const Datum *datum) {
     if (datum->kind == DATUM_STRING)
         return datum_string(arena, datum->string);

@@ -46,6 +46,9 @@ void datum_set(Arena *arena, Datum *table, const char *key, const Datum *value);
 const Datum *datum_item(const Datum *table, int position);
 const Datum *datum_field(const Datum *table, const char *key);
 
+// A table with the fields of `first`, and those of `second` in their place or after them. Either may be NULL.
+Datum *datum_merged(Arena *arena, const Datum *first, const Datum *second);
+
 // A deep copy.
 const Datum *datum_copy(Arena *arena, const Datum *datum);
 

@@ -1,9 +1,12 @@
-#include "lua/save.h"
-
+// Commands that write a session as a Lua script, and replay one.
 #include <string.h>
 
 #include "core/base/characters.h"
+#include "core/history/storage.h"
 #include "core/history/tree.h"
+#include "lua/command.h"
+
+enum { SESSION_FORMAT_VERSION = 1 };
 
 static bool needs_escapes(const char *string, const char *allowed) {
     for (size_t length; *string; string += length) {
@@ -77,7 +80,7 @@ static Text start_script(Arena *arena) {
     return script;
 }
 
-const char *save_branch(Arena *arena, const History *history) {
+static const char *save_branch(Arena *arena, const History *history) {
     Text script = start_script(arena);
     Entries branch = history_branch(arena, history->current);
     for (int i = 0; i < branch.count; i++)
@@ -87,7 +90,7 @@ const char *save_branch(Arena *arena, const History *history) {
 
 // Steps are written in the order taken. They are found again through here(), and not by their numbers, so
 // that the script also replays into a session that has steps already.
-const char *save_tree(Arena *arena, const History *history) {
+static const char *save_tree(Arena *arena, const History *history) {
     Entries entries = history->entries;
     bool *is_revisited = NEW_ARRAY(arena, bool, entries.count + 1);
     for (int i = 1; i < entries.count; i++)
@@ -109,3 +112,77 @@ const char *save_tree(Arena *arena, const History *history) {
         text_format(&script, "\njump(step[%d])\n", history->current->number);
     return text_string(&script);
 }
+
+static int run_save(Invocation *call) {
+    const char *path = command_string(call, 1, "a path");
+    if (!path)
+        return COMMAND_FAILED;
+    const History *history = &call->session->history;
+    const Datum *all = datum_field(call->options, "all");
+    if (all->kind != DATUM_NIL && all->kind != DATUM_BOOLEAN)
+        return command_fail(call, "the option all is true or false");
+    const char *script = (all->boolean ? save_tree : save_branch)(call->arena, history);
+    if (!storage_replace(path, script, call->error))
+        return COMMAND_FAILED;
+    int count = all->boolean ? history->entries.count : history_branch(call->arena, history->current).count;
+    session_print(call->session, OUTPUT_REPORT,
+                  arena_format(call->arena, "saved %d step%s to %s", count, count == 1 ? "" : "s", path));
+    return 0;
+}
+
+static int run_replay(Invocation *call) {
+    const char *path = command_string(call, 1, "a path");
+    Chunk chunk;
+    if (!path || !chunk_read(call->arena, path, &chunk, call->error))
+        return COMMAND_FAILED;
+    if (!chunk_load(call->lua, chunk))
+        return lua_error(call->lua);
+    lua_call(call->lua, 0, LUA_MULTRET);
+    return lua_gettop(call->lua) - call->count;
+}
+
+static int run_session_format(Invocation *call) {
+    if (!lua_isinteger(call->lua, 1) || lua_tointeger(call->lua, 1) < 1)
+        return command_fail(call, "expected a version, from 1");
+    if (lua_tointeger(call->lua, 1) <= SESSION_FORMAT_VERSION)
+        return 0;
+    return command_fail(call, "this session was saved by a later release; this one reads formats up to %d",
+                        SESSION_FORMAT_VERSION);
+}
+
+const Command save_commands[] = {
+    {.name = "save",
+     .signature = "save(path, {all=})",
+     .summary = "Write the session as a Lua script",
+     .description =
+         "Writes the current branch, or with all=true the whole tree, with notes, marks and the target. "
+         "The text of a kernel that is not from the library goes inside. The file is replaced whole "
+         "or not at all.",
+     .example = "use(\"matmul\")\nsplit(\"i\", 32)\nsave(\"rows.lua\")",
+     .topic = TOPIC_SESSION,
+     .argument_count = 1,
+     .options = {"all"},
+     .needs_program = true,
+     .run = run_save},
+    {.name = "replay",
+     .signature = "replay(path)",
+     .summary = "Run a saved session, or any script",
+     .description =
+         "Where there is no such file, the path may name one of scripts(). If the script fails, the "
+         "steps before the failing line stay. Returns what the script returns.",
+     .example = "use(\"matmul\")\nsplit(\"i\", 32)\nsave(\"rows.lua\")\nreplay(\"rows.lua\")",
+     .topic = TOPIC_SESSION,
+     .argument_count = 1,
+     .is_step = true,
+     .keeps_steps = true,
+     .run = run_replay},
+    {.name = "session_format",
+     .signature = "session_format(version)",
+     .summary = "State the format of a saved session",
+     .description = "save writes it first, so that a release too old for a session says so before it starts.",
+     .example = "session_format(1)",
+     .topic = TOPIC_SESSION,
+     .argument_count = 1,
+     .run = run_session_format},
+    {0},
+};
