@@ -43,7 +43,7 @@ struct Command {
 
 extern const Command load_commands[], reload_commands[], save_commands[], look_commands[],
     dependence_commands[], run_commands[], history_commands[], dump_commands[], instruction_commands[],
-    cost_commands[];
+    cost_commands[], picture_commands[];
 
 // Fills in a usage error that starts with the command's name. Returns COMMAND_FAILED.
 int command_fail(Invocation *call, const char *format, ...) __attribute__((format(printf, 2, 3)));

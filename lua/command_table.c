@@ -5,9 +5,10 @@
 #include "lua/library.h"
 #include "lua/trust.h"
 
-static const Command *const command_tables[] = {
-    load_commands,        reload_commands, look_commands,    dependence_commands, run_commands,
-    instruction_commands, cost_commands,   history_commands, save_commands,       dump_commands};
+static const Command *const command_tables[] = {load_commands,       reload_commands,  look_commands,
+                                                dependence_commands, run_commands,     instruction_commands,
+                                                cost_commands,       picture_commands, history_commands,
+                                                save_commands,       dump_commands};
 
 static const char *const topic_names[] = {"load", "transform", "look", "run", "history", "session", NULL};
 

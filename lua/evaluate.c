@@ -116,6 +116,13 @@ bool session_is_unfinished(Session *session, const char *text) {
     return unfinished;
 }
 
+Call call_on_string(Arena *arena, const char *command, const char *string) {
+    Datum *arguments = datum_table(arena);
+    if (string)
+        datum_push(arena, arguments, datum_string(arena, string));
+    return (Call){command, arguments};
+}
+
 static int run_call(lua_State *lua) {
     const Call *call = lua_touserdata(lua, 1);
     library_push_globals(lua);
@@ -140,9 +147,7 @@ bool session_run_file(Session *session, const char *path) {
     Chunk chunk;
     bool succeeded = false;
     if (!path_is_script(path)) {
-        Datum *arguments = datum_table(&scratch);
-        datum_push(&scratch, arguments, datum_string(&scratch, path));
-        succeeded = session_call(session, (Call){"open", arguments});
+        succeeded = session_call(session, call_on_string(&scratch, "open", path));
     } else if (chunk_read(&scratch, path, &chunk, &error)) {
         succeeded = session_run(session, chunk);
     } else {

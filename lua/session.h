@@ -90,6 +90,9 @@ void session_report_findings(Session *session);
 // Tells the host and the journal of what has changed, unless it may yet be rolled back.
 void session_commit(Session *session);
 
+// A call with one string as its argument, or with none if that is NULL.
+Call call_on_string(Arena *arena, const char *command, const char *string);
+
 // Prints and pops the error on top of a thread's stack.
 void session_print_error(Session *session, lua_State *thread);
 

@@ -244,10 +244,8 @@ const char *console_take_accepted(Arena *arena) {
 }
 
 static const Datum *ask(Arena *arena, Session *session, const char *question) {
-    Datum *arguments = datum_table(arena);
-    datum_push(arena, arguments,
-               datum_string(arena, arena_substring(arena, rl_line_buffer, (size_t)rl_point)));
-    return session_ask(session, arena, "completion", (Call){question, arguments});
+    const char *typed = arena_substring(arena, rl_line_buffer, (size_t)rl_point);
+    return session_ask(session, arena, "completion", call_on_string(arena, question, typed));
 }
 
 static int alphabetical(const void *a, const void *b) {

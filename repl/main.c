@@ -7,6 +7,7 @@
 #include "core/base/version.h"
 #include "repl/explorer.h"
 #include "repl/plain.h"
+#include "repl/streams.h"
 #include "repl/terminal.h"
 
 static int fail(int status, Arena *arena, const Error *error) {
@@ -22,6 +23,7 @@ static void print_notice(void *user, const char *text) {
 }
 
 static int doctor(Arena *arena, const Options *options) {
+    streams_make_printable();
     Runner *runner = runner_create((Listener){.notice = print_notice});
     runner_add_launchers(runner, options->launchers);
     Diagnoses diagnoses = {0};

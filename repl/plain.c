@@ -94,10 +94,7 @@ static Session *start_session(const Options *options) {
 
 static bool start_lesson(Session *session, const char *lesson) {
     Arena scratch = {0};
-    Datum *arguments = datum_table(&scratch);
-    if (lesson)
-        datum_push(&scratch, arguments, datum_string(&scratch, lesson));
-    bool started = session_call(session, (Call){"learn", arguments});
+    bool started = session_call(session, call_on_string(&scratch, "learn", lesson));
     arena_release(&scratch);
     return started;
 }

@@ -17,9 +17,8 @@ static void prepare(Explorer *explorer) {
     answer->datum = NULL;
     if (!picked_loop(explorer))
         return;
-    Datum *arguments = datum_table(&answer->arena);
-    datum_push(&answer->arena, arguments, datum_string(&answer->arena, explorer->picked));
-    answer->datum = session_ask(explorer->session, &answer->arena, "queries", (Call){"loop", arguments});
+    answer->datum = session_ask(explorer->session, &answer->arena, "queries",
+                                call_on_string(&answer->arena, "loop", explorer->picked));
 }
 
 static const char *text_of(const Datum *record, const char *key) {

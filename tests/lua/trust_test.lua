@@ -165,6 +165,22 @@ test.case("every writer keeps to ordinary files under the working folder", funct
     {true, true, true})
 end)
 
+test.case("so do the commands that run a kernel and write what it gave", function()
+  local folder, outer = folders()
+  local found = outcomes(run(folder, attempts {
+    'use("sum", {N=2}) eval({X = {1, 2}}, {save = {[buffers()[2].name] = "../new"}})',
+    'tune(function(p) split("i", p.n) end, {n = {2}}, {seconds = 5}) save_tuning("../new")',
+  }))
+  test.equal(#found, 2)
+  for _, message in ipairs(found) do test.contains(message, "a script may not write ../new") end
+  local result = run(folder, KERNEL .. 'tune(function(p) split("i", p.n) end, {n = {2}}, {csv = "../new"})')
+  test.contains(result.output .. result.errors, "a script may not write ../new")
+  test.equal(exists(outer .. "/new"), false)
+  test.needs_nvrtc()
+  result = run(folder, KERNEL .. 'bind("i", "thread.x") compile {cubin = "../new"}')
+  test.contains(result.errors, "a script may not write ../new")
+end)
+
 test.case("nor may a script write the program's own state, or anything when run from the root", function()
   local folder = folders()
   assert(os.execute("mkdir -p " .. folder .. "/state/loopwright"))

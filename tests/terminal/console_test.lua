@@ -153,10 +153,24 @@ end)
 
 test.case("Ctrl-C, repeated, ends Lua that cannot be interrupted", function()
   local terminal = started {"-e", MATMUL}
-  terminal:enter('io.open("begun", "w"):close(); (("a"):rep(200)):find(("a-"):rep(12) .. "b")')
+  terminal:enter([[io.stderr:write("\27]2;held\7")]]
+    .. 'io.open("begun", "w"):close(); (("a"):rep(200)):find(("a-"):rep(12) .. "b")')
   terminal:wait_until("the match to begin", function() return os.remove(terminal.folder .. "/begun") end)
   terminal:wait_until("the end", function(screen) return screen:find("--resume", 1, true) or terminal:press("C-c") end)
+  test.lacks(terminal:tmux("display", "-p", "#{pane_title}"), "held")
   terminal:check_restored()
+end)
+
+test.case("a script is walked without trust, and a file's name cannot add Lua to what is typed", function()
+  local terminal = start {"nosy.lua", files = {["nosy.lua"] = 'size = 7 os.execute("true")', ['a") os.exit() --'] = "",
+    ["ab.loop"] = ""}}
+  terminal:wait("nosy.lua:1: a script may not run a command", "--trust")
+  terminal:enter("6 * size")
+  terminal:wait("\n42\n")
+  terminal:type('open("a\t')
+  terminal:wait('> open("ab.loop"')
+  terminal:press("C-u")
+  terminal:quit()
 end)
 
 test.case("a missing file is reported with no screen", function()
