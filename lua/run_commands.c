@@ -212,7 +212,7 @@ static const char *as_ptx(Invocation *call, const Job *job) {
 }
 
 static const char *as_c(Invocation *call, const Job *job) {
-    return emit_c(call->arena, job->program, (COptions){.sequential = job_is_sequential(job)});
+    return emit_c(call->arena, job->program, (COptions){.sequential = job_is_sequential(job)}).text;
 }
 
 static const char *as_header(Invocation *call, const Job *job) {

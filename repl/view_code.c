@@ -9,32 +9,32 @@
 #include "core/run/requests.h"
 #include "repl/view.h"
 
-static int origin_of(const int *origins, int count, long line) {
-    return line >= 1 && line <= count ? origins[line - 1] : 0;
+static int origin_of(Emitted source, long line) {
+    return line >= 1 && line <= source.origins.count ? source.origins.items[line - 1] : 0;
 }
 
-static void add_source(CodeState *code, const char *text, const int *origins, int count) {
-    TextLines lines = diff_split(&code->arena, text);
+static void add_source(CodeState *code, Emitted source) {
+    TextLines lines = diff_split(&code->arena, source.text);
     for (int i = 0; i < lines.count; i++)
         PUSH(&code->arena, code->rows,
              (Row){.text = lines.items[i],
                    .syntax = SYNTAX_C,
                    .number = i + 1,
-                   .link = origin_of(origins, count, i + 1)});
+                   .link = origin_of(source, i + 1)});
 }
 
 // ".loc FILE LINE COLUMN" gives the CUDA line of the instructions after it. In an inlined function it goes on
 // ", inlined_at FILE LINE COLUMN", and the line that the kernel calls it from is the one that has an origin.
-static int origin_of_location(const char *location, CudaSource cuda, int previous) {
+static int origin_of_location(const char *location, Emitted cuda, int previous) {
     const char *inlined = strstr(location, "inlined_at");
     char *end;
     strtol(inlined ? inlined + strlen("inlined_at") : location + strlen(".loc"), &end, 10);
-    int origin = origin_of(cuda.origins.items, cuda.origins.count, strtol(end, NULL, 10));
+    int origin = origin_of(cuda, strtol(end, NULL, 10));
     return origin || !inlined ? origin : previous;
 }
 
 // The locations, and the debugging sections at the end, are left out: what remains is what emit("ptx") gives.
-static void add_ptx(CodeState *code, const char *text, CudaSource cuda) {
+static void add_ptx(CodeState *code, const char *text, Emitted cuda) {
     TextLines lines = diff_split(&code->arena, text);
     for (int i = 0, origin = 0; i < lines.count; i++) {
         const char *line = lines.items[i], *start = line + strspn(line, " \t");
@@ -57,10 +57,10 @@ static bool add_gpu_code(Explorer *explorer, Job job, Error *error) {
     const Module *module = module_lower(&code->arena, job.program, job.target, error);
     if (!module)
         return false;
-    CudaSource cuda = emit_cuda(&code->arena, module);
+    Emitted cuda = emit_cuda(&code->arena, module);
     Compiled compiled;
     if (code->shown == CODE_CUDA)
-        add_source(code, cuda.text, cuda.origins.items, cuda.origins.count);
+        add_source(code, cuda);
     else if (runner_compile(explorer->session->runner, &code->arena, &job, job.target->architecture,
                             &compiled, error))
         add_ptx(code, arena_substring(&code->arena, compiled.ptx.bytes, compiled.ptx.size), cuda);
@@ -79,9 +79,8 @@ static void prepare(Explorer *explorer) {
         if (!block_binds(job.program->body, binding_is_gpu))
             code->shown = CODE_C;
         if (code->shown == CODE_C) {
-            CSource source =
-                emit_c_source(&code->arena, job.program, (COptions){.sequential = job_is_sequential(&job)});
-            add_source(code, source.text, source.origins.items, source.origins.count);
+            add_source(code,
+                       emit_c(&code->arena, job.program, (COptions){.sequential = job_is_sequential(&job)}));
             return;
         }
         if (add_gpu_code(explorer, job, &error))

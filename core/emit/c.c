@@ -7,6 +7,10 @@
 #include "core/emit/interface.h"
 #include "core/ir/walk.h"
 
+static void write_text(CWriter *writer, const char *text) {
+    PUSH(writer->arena, writer->lines, (OutputLine){.text = text});
+}
+
 // The worker passes every parameter. A file that is taken away holds the values that its constants carry.
 static Buffers passed_parameters(const CWriter *writer) {
     return writer->options.hosted ? writer->program->parameters
@@ -32,20 +36,23 @@ static const char *kernel_parameters(CWriter *writer) {
 }
 
 static void write_for_worker(CWriter *writer) {
-    text_format(&writer->body, "static double kernel(%s) {\n    double paused = 0;\n",
-                kernel_parameters(writer));
+    Arena *arena = writer->arena;
+    write_text(writer, arena_format(arena, "static double kernel(%s) {\n    double paused = 0;",
+                                    kernel_parameters(writer)));
     c_statements(writer, writer->program->body);
-    text_append(&writer->body,
-                "    return paused;\n}\n\n"
-                "double " C_ENTRY_NAME "(void *const *arrays, const void *ranges, double (*now)(void)) {\n"
-                "    return kernel(");
+    Text arguments = {.arena = arena};
     for (int i = 0; i < writer->program->parameters.count; i++) {
         const Buffer *parameter = writer->program->parameters.items[i];
         if (is_passed_by_value(parameter))
-            text_format(&writer->body, "*(%s *)", c_storage_type(parameter->type));
-        text_format(&writer->body, "arrays[%d], ", i);
+            text_format(&arguments, "*(%s *)", c_storage_type(parameter->type));
+        text_format(&arguments, "arrays[%d], ", i);
     }
-    text_append(&writer->body, "ranges, now);\n}\n");
+    write_text(writer, arena_format(arena,
+                                    "    return paused;\n}\n\n"
+                                    "double " C_ENTRY_NAME
+                                    "(void *const *arrays, const void *ranges, double (*now)(void)) {\n"
+                                    "    return kernel(%sranges, now);\n}",
+                                    text_string(&arguments)));
 }
 
 // A nest that stores the one value of a constant in each of its elements.
@@ -80,7 +87,8 @@ static Block with_constants_declared(Arena *arena, const Program *program) {
 
 static void write_for_others(CWriter *writer) {
     Arena *arena = writer->arena;
-    text_format(&writer->body, "static int kernel(%s) {\n    int status = 0;\n", kernel_parameters(writer));
+    write_text(writer, arena_format(arena, "static int kernel(%s) {\n    int status = 0;",
+                                    kernel_parameters(writer)));
     c_statements(writer, with_constants_declared(arena, writer->program));
     Text arguments = {.arena = arena};
     Buffers parameters = passed_parameters(writer);
@@ -89,35 +97,20 @@ static void write_for_others(CWriter *writer) {
         text_join(&arguments, ", ", parameter->rank > 1 ? "(void *)" : "");
         text_append(&arguments, c_name(arena, parameter->name));
     }
-    text_format(&writer->body, "    return status;\n}\n\n%s {\n    return kernel(%s);\n}\n",
-                interface_heading(arena, writer->program, ENTRY_CPU), text_string(&arguments));
+    write_text(writer,
+               arena_format(arena, "    return status;\n}\n\n%s {\n    return kernel(%s);\n}",
+                            interface_heading(arena, writer->program, ENTRY_CPU), text_string(&arguments)));
 }
 
-static CSource write_file(Arena *arena, const Program *program, COptions options, Listing listing) {
-    CWriter writer = {
-        arena, program, options, .helpers = {.arena = arena}, .body = {.arena = arena}, .listing = listing};
+Emitted emit_c(Arena *arena, const Program *program, COptions options) {
+    CWriter writer = {arena, program, options, .helpers = {.arena = arena}};
     (options.hosted ? write_for_worker : write_for_others)(&writer);
-    c_trace(&writer, 0);
-    const char *preamble = arena_format(
+    const char *prelude = arena_format(
         arena,
         "// %s, scheduled with loopwright. For the same result to the last bit, build it with\n"
         "//   cc -std=c11 -O3 -march=native -ffp-contract=off -fopenmp -c\n"
         "// and on x86-64 add -mno-red-zone, without which GCC 12 can misalign a small array.\n"
         "#include <math.h>\n#include <stdint.h>\n#include <stdlib.h>\n#include <string.h>\n\n%s%s",
         program->name, text_string(&writer.helpers), writer.helpers.length ? "\n" : "");
-    CSource source = {.text = arena_format(arena, "%s%s", preamble, text_string(&writer.body))};
-    for (const char *byte = preamble; *byte; byte++)
-        if (*byte == '\n')
-            PUSH(arena, source.origins, 0);
-    for (int i = 0; i < writer.origins.count; i++)
-        PUSH(arena, source.origins, writer.origins.items[i]);
-    return source;
-}
-
-const char *emit_c(Arena *arena, const Program *program, COptions options) {
-    return write_file(arena, program, options, (Listing){0}).text;
-}
-
-CSource emit_c_source(Arena *arena, const Program *program, COptions options) {
-    return write_file(arena, program, options, program_listing(arena, program));
+    return output_finish(arena, prelude, writer.lines, 4);
 }

@@ -2,6 +2,7 @@
 // threads, vector loops `omp simd`, and thread loops nothing: sequentially, a binding means nothing.
 #pragma once
 
+#include "core/emit/output.h"
 #include "core/ir/program.h"
 
 // Zeroed, these give a file for people to read and take away, with the function NAME_cpu of interface.h.
@@ -18,14 +19,7 @@ typedef double (*CEntry)(void *const *arrays, const Range *ranges, double (*now)
 #define C_ENTRY_NAME "loopwright_entry"
 
 // The result must be compiled without contraction (-ffp-contract=off).
-const char *emit_c(Arena *arena, const Program *program, COptions options);
-
-// The same text, with the IR line (from 1, or 0) that each of its lines came from.
-typedef struct CSource {
-    const char *text;
-    LIST(int) origins;
-} CSource;
-CSource emit_c_source(Arena *arena, const Program *program, COptions options);
+Emitted emit_c(Arena *arena, const Program *program, COptions options);
 
 // Whether that C starts threads.
 bool c_is_parallel(const Program *program, COptions options);

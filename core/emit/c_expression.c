@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/emit/c_writer.h"
+#include "core/emit/magnitude.h"
 #include "core/ir/half.h"
 #include "core/ir/print.h"
 
@@ -47,14 +48,7 @@ static Code integer_code(CWriter *writer, int64_t integer) {
 }
 
 bool c_index_fits_int(const Index *index, const Scope *scope) {
-    int64_t magnitude = integer_abs(index->constant);
-    for (int i = 0; i < index->count; i++) {
-        Range range = atom_range(index->terms[i], scope);
-        int64_t largest = integer_max(integer_abs(range.low), integer_abs(range.high));
-        magnitude =
-            integer_add(magnitude, integer_multiply(integer_abs(index->terms[i].coefficient), largest));
-    }
-    return magnitude < INT32_MAX;
+    return index_magnitude(index, scope) < INT32_MAX;
 }
 
 static Code index_code(CWriter *writer, const Index *index, const Scope *scope);

@@ -9,7 +9,6 @@ enum {
     MAX_STACK_BYTES = 256 * 1024, // for temporaries, well inside any thread's stack
     SMALL_BYTES = 4096, // a temporary this small may be a tile of registers, and gets as much stack again
     MAX_UNROLLED_STATEMENTS = 2048,
-
     ALIGNMENT = 64,
 };
 
@@ -55,21 +54,13 @@ bool c_is_parallel(const Program *program, COptions options) {
     return !options.sequential && starts_threads(program->body);
 }
 
-void c_trace(CWriter *writer, int origin) {
-    for (; writer->traced < writer->body.length; writer->traced++)
-        if (writer->body.bytes[writer->traced] == '\n')
-            PUSH(writer->arena, writer->origins, origin);
-}
-
 __attribute__((format(printf, 3, 4))) static void write_line(CWriter *writer, Place place, const char *format,
                                                              ...) {
     va_list arguments;
     va_start(arguments, format);
     const char *line = arena_format_list(writer->arena, format, arguments);
     va_end(arguments);
-    c_trace(writer, 0);
-    text_format(&writer->body, "%*s%s\n", 4 * place.depth, "", line);
-    c_trace(writer, place.origin);
+    PUSH(writer->arena, writer->lines, (OutputLine){line, place.depth, place.origin, NULL});
 }
 
 // How many loops, from this one in, can share out their iterations as one.
@@ -260,7 +251,7 @@ static void write_block(CWriter *writer, Block block, Place place) {
     Names allocated = {0};
     for (int i = 0; i < block.count; i++) {
         const Statement *statement = block.items[i];
-        place.origin = listing_line_of(writer->listing, statement);
+        place.origin = statement->line;
         if (statement->kind == STATEMENT_LOOP)
             write_loop(writer, statement, place);
         else if (statement->kind == STATEMENT_IF)

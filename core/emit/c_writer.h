@@ -4,30 +4,24 @@
 #include "core/base/text.h"
 #include "core/emit/c.h"
 #include "core/emit/names.h"
-#include "core/ir/print.h"
 #include "core/ir/scope.h"
 
 typedef struct CWriter {
     Arena *arena;
     const Program *program;
     COptions options;
-    Text helpers, body;
-    Names defined;     // the helpers written so far
-    Listing listing;   // empty unless origins are wanted
-    LIST(int) origins; // of the lines of `body`, as far as the last statement written
-    size_t traced;     // how many bytes of `body` they cover
+    Output lines;
+    Text helpers;
+    Names defined; // the helpers written so far
 } CWriter;
 
 // c_statement.c
 
-// Appends the statements of the kernel's function to `body`.
+// Writes the statements of the kernel's function.
 void c_statements(CWriter *writer, Block statements);
 
 // A buffer's extents from dimension `first` on, as in [64][32].
 const char *c_dimensions(Arena *arena, const Buffer *buffer, int first);
-
-// Gives an origin to the lines of `body` that have none yet.
-void c_trace(CWriter *writer, int origin);
 
 // c_helpers.c
 

@@ -12,7 +12,8 @@ const char *cuda_storage_type(Type type) {
     return names[type];
 }
 
-const char *cuda_compute_type(Type type) {
+// The type that holds an element during arithmetic: halves are floats, and narrow integers are int.
+static const char *compute_type(Type type) {
     return type == TYPE_F64      ? "double"
            : type_is_float(type) ? "float"
            : type == TYPE_I64    ? "long long"
@@ -61,7 +62,7 @@ const char *cuda_literal(CudaWriter *writer, Literal literal, Type type) {
     }
     double real = literal_as_float(literal, type);
     if (!isfinite(real))
-        return arena_format(arena, "%s(__uint_as_float(%s))", cuda_compute_type(type),
+        return arena_format(arena, "%s(__uint_as_float(%s))", compute_type(type),
                             isnan(real) ? "0x7fc00000"
                             : real < 0  ? "0xff800000"
                                         : "0x7f800000");
@@ -71,7 +72,8 @@ const char *cuda_literal(CudaWriter *writer, Literal literal, Type type) {
                         type == TYPE_F64 ? "" : "f");
 }
 
-const char *cuda_convert(CudaWriter *writer, Type from, Type to, const char *computed) {
+// Between the computing forms of two types.
+static const char *convert(CudaWriter *writer, Type from, Type to, const char *computed) {
     Arena *arena = writer->arena;
     if (from == to)
         return computed;
@@ -86,8 +88,8 @@ const char *cuda_convert(CudaWriter *writer, Type from, Type to, const char *com
             writer, to,
             arena_format(arena, "lw_round_to_odd(%s%s)", from == TYPE_I32 ? "(long long)" : "", computed));
     }
-    if (strcmp(cuda_compute_type(from), cuda_compute_type(to)) != 0)
-        computed = arena_format(arena, "((%s)%s)", cuda_compute_type(to), computed);
+    if (strcmp(compute_type(from), compute_type(to)) != 0)
+        computed = arena_format(arena, "((%s)%s)", compute_type(to), computed);
     return type_is_half(to) || to < from ? narrow(writer, to, computed) : computed;
 }
 
@@ -95,9 +97,9 @@ const char *cuda_binary(CudaWriter *writer, Operator operation, Type type, const
     Arena *arena = writer->arena;
     const char *symbol = operator_name(operation), *suffix = type == TYPE_F64 ? "" : "f";
     if (operation == OPERATOR_AND)
-        return arena_format(arena, "((%s)(%s != 0 && %s != 0))", cuda_compute_type(type), a, b);
+        return arena_format(arena, "((%s)(%s != 0 && %s != 0))", compute_type(type), a, b);
     if (operation >= OPERATOR_LESS)
-        return arena_format(arena, "((%s)(%s %s %s))", cuda_compute_type(type), a, symbol, b);
+        return arena_format(arena, "((%s)(%s %s %s))", compute_type(type), a, symbol, b);
     if (operation == OPERATOR_MIN || operation == OPERATOR_MAX)
         return type_is_float(type) ? arena_format(arena, "f%s%s(%s, %s)", symbol, suffix, a, b)
                                    : arena_format(arena, "%s(%s, %s)", symbol, a, b);
@@ -140,7 +142,7 @@ static const char *stored_value(CudaWriter *writer, const Value *load, const Sco
 static const char *cast_value(CudaWriter *writer, const Value *cast, const Scope *scope) {
     Type inner = value_type(writer->module->program, cast->operands[0], cast->type);
     const char *converted =
-        cuda_convert(writer, inner, cast->type, cuda_value(writer, cast->operands[0], inner, scope));
+        convert(writer, inner, cast->type, cuda_value(writer, cast->operands[0], inner, scope));
     writer->helpers[HELPER_TF32] |= cast->kind == VALUE_TF32;
     return cast->kind == VALUE_TF32 ? arena_format(writer->arena, "lw_tf32(%s)", converted) : converted;
 }
@@ -151,18 +153,18 @@ const char *cuda_value(CudaWriter *writer, const Value *value, Type type, const 
         return cuda_literal(writer, value->literal, type);
     if (value->kind == VALUE_LOAD) {
         Type stored = program_buffer(writer->module->program, value->access.buffer)->type;
-        return cuda_convert(writer, stored, type,
-                            cuda_from_storage(writer, stored, stored_value(writer, value, scope)));
+        return convert(writer, stored, type,
+                       cuda_from_storage(writer, stored, stored_value(writer, value, scope)));
     }
     if (value->kind == VALUE_INDEX) {
         Type exact =
             strcmp(cuda_index_type(index_range(value->index, scope)), "int") == 0 ? TYPE_I32 : TYPE_I64;
-        return cuda_convert(writer, exact, type,
-                            arena_format(arena, "((%s)(%s))", cuda_compute_type(exact),
-                                         cuda_index(writer, value->index, scope)));
+        return convert(
+            writer, exact, type,
+            arena_format(arena, "((%s)(%s))", compute_type(exact), cuda_index(writer, value->index, scope)));
     }
     if (value->kind == VALUE_CAST || value->kind == VALUE_TF32)
-        return cuda_convert(writer, value->type, type, cast_value(writer, value, scope));
+        return convert(writer, value->type, type, cast_value(writer, value, scope));
     const char *operands[3] = {"", "", ""};
     for (int i = 0; i < value->operand_count; i++)
         operands[i] = cuda_value(writer, value->operands[i], type, scope);
@@ -188,7 +190,7 @@ const char *cuda_assigned(CudaWriter *writer, const Statement *assignment, const
                             stored_value(writer, copied, scope));
     const char *result;
     if (assignment->update)
-        old = cuda_convert(writer, target, type, cuda_from_storage(writer, target, old));
+        old = convert(writer, target, type, cuda_from_storage(writer, target, old));
     if (statement_is_fused(program, assignment))
         result = arena_format(writer->arena, "fma%s(%s, %s, %s)", type == TYPE_F64 ? "" : "f",
                               cuda_value(writer, value->operands[0], type, scope),
@@ -197,5 +199,5 @@ const char *cuda_assigned(CudaWriter *writer, const Statement *assignment, const
         result = cuda_binary(writer, assignment->update, type, old, cuda_value(writer, value, type, scope));
     else
         result = cuda_value(writer, value, type, scope);
-    return cuda_to_storage(writer, target, cuda_convert(writer, type, target, result));
+    return cuda_to_storage(writer, target, convert(writer, type, target, result));
 }

@@ -4,8 +4,6 @@
 #include "core/emit/cuda_writer.h"
 #include "core/lower/vector.h"
 
-enum { NARROWEST_ASYNCHRONOUS_BYTES = 4 };
-
 static const char *wide_type(Type type, int width) {
     int bytes = width * type_size(type);
     if (type == TYPE_F32)
@@ -120,8 +118,7 @@ bool cuda_vector(CudaWriter *writer, const Statement *loop, const Scope *scope) 
             write_lane_loop(writer, planned, loop, planned->lanes);
         } else if (cuda_open_if(writer, planned->whole, scope)) {
             write_wide(writer, planned, loop);
-            writer->depth--;
-            cuda_open(writer, "} else");
+            cuda_open_else(writer);
             write_lane_loop(writer, planned, loop, planned->lanes);
             cuda_close(writer);
         } else {

@@ -5,6 +5,9 @@
 #include "core/emit/cuda.h"
 #include "core/lower/address.h"
 
+// cp.async moves no less. Anything narrower is copied at once, which is never too late.
+enum { NARROWEST_ASYNCHRONOUS_BYTES = 4 };
+
 // Device functions that the output defines only if it calls them.
 typedef enum Helper {
     HELPER_F16,
@@ -27,24 +30,20 @@ typedef struct StandIn {
     const char *text; // an lvalue of the buffer's storage type
 } StandIn;
 
-typedef struct CudaLine {
-    const char *text;
-    int depth, origin;
-    const char *defines; // an identifier, if the line only defines that and can go when nothing uses it
-} CudaLine;
-
 typedef struct CudaWriter {
     Arena *arena;
     const Module *module;
     const Placement *placement;
     const Region *region;
-    LIST(CudaLine) lines;
+    Output lines;
     int depth, origin;
     bool helpers[HELPER_COUNT];
     LIST(StandIn) stand_ins;
     Names unrolled; // the loops so far that the compiler will write out
     Names taken;    // every name in the program
 } CudaWriter;
+
+// cuda_writer.c
 
 // The name by which indices refer to the thread's linear number. No program can use it.
 Name cuda_thread_variable(void);
@@ -54,11 +53,8 @@ void cuda_line(CudaWriter *writer, const char *format, ...) __attribute__((forma
 void cuda_open(CudaWriter *writer, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void cuda_close(CudaWriter *writer);
 
-// Writes `const TYPE name = value;`, which cuda_source leaves out if nothing uses it.
+// Writes `const TYPE name = value;`, which is left out if nothing uses it.
 void cuda_define(CudaWriter *writer, const char *type, const char *name, const char *value);
-
-// All that has been written, after `prelude`.
-CudaSource cuda_source(CudaWriter *writer, const char *prelude);
 
 // Opens an `if`, and returns true; or does nothing when there are no conditions.
 bool cuda_open_if(CudaWriter *writer, Conditions conditions, const Scope *scope);
@@ -75,6 +71,11 @@ const char *cuda_name(CudaWriter *writer, Name name);
 // A new identifier, like `stem` followed by `suffix`.
 const char *cuda_fresh_name(CudaWriter *writer, Name stem, const char *suffix);
 
+// The stand-in for a node, or NULL.
+const char *cuda_stand_in(const CudaWriter *writer, const void *node);
+
+// cuda_index.c
+
 // Index arithmetic, in 32 bits wherever that cannot overflow.
 const char *cuda_index(CudaWriter *writer, const Index *index, const Scope *scope);
 const char *cuda_conditions(CudaWriter *writer, Conditions conditions, const Scope *scope);
@@ -90,15 +91,15 @@ const char *cuda_shared_address(CudaWriter *writer, Access access, const Scope *
 void cuda_asynchronous_copy(CudaWriter *writer, Access to, Access from, int bytes, Conditions inside,
                             const Scope *scope);
 
-// The C++ type that holds an element in memory, and the one that holds it during arithmetic. Halves are
-// stored as their bits and computed as floats, and narrow integers are computed as int.
-const char *cuda_storage_type(Type type);
-const char *cuda_compute_type(Type type);
+// cuda_value.c
 
-// Conversions between those two forms of one type, and between the computing forms of two types.
+// The C++ type that holds an element in memory. Halves are stored as their bits.
+const char *cuda_storage_type(Type type);
+
+// Conversions between that form and the one for computing, in which halves are floats and narrow integers are
+// int.
 const char *cuda_from_storage(CudaWriter *writer, Type type, const char *stored);
 const char *cuda_to_storage(CudaWriter *writer, Type type, const char *computed);
-const char *cuda_convert(CudaWriter *writer, Type from, Type to, const char *computed);
 
 // Expressions in the computing form of `type`.
 const char *cuda_literal(CudaWriter *writer, Literal literal, Type type);
@@ -109,20 +110,37 @@ const char *cuda_binary(CudaWriter *writer, Operator operation, Type type, const
 const char *cuda_assigned(CudaWriter *writer, const Statement *assignment, const char *old,
                           const Scope *scope);
 
-// The stand-in for a node, or NULL.
-const char *cuda_stand_in(const CudaWriter *writer, const void *node);
+// cuda_helpers.c
 
 // The definition of a helper.
 const char *cuda_helper_text(Helper helper);
 
-// Writes the functions that launch the kernels.
-void cuda_host(CudaWriter *writer);
+// cuda_statement.c
 
-// Statements, each in the file of that name. cuda_vector returns false, having written nothing, when the loop
-// must run lane by lane.
+// Writes all that the current region's threads run; and one assignment.
+void cuda_kernel_body(CudaWriter *writer);
 void cuda_assignment(CudaWriter *writer, const Statement *assignment, const Scope *scope);
+
+// cuda_vector.c
+
+// Writes a vector loop with wide accesses. False, having written nothing, when it must run lane by lane.
 bool cuda_vector(CudaWriter *writer, const Statement *loop, const Scope *scope);
+
+// cuda_instruction.c
+
+// Writes a nest that is one instruction of the table.
 void cuda_instruction(CudaWriter *writer, const Statement *loop, const Scope *scope);
+
+// cuda_reduction.c
+
+// Applies a term to an element that other threads update too.
 void cuda_atomic_update(CudaWriter *writer, const Site *site, const char *term, const Scope *scope);
+
+// Before a phase, gives each thread a partial result for each reduction; after it, brings them together.
 void cuda_declare_partials(CudaWriter *writer, const Statement *phase_root);
 void cuda_combine_partials(CudaWriter *writer, const Statement *phase_root, const Scope *scope);
+
+// cuda_host.c
+
+// Writes the functions that launch the kernels.
+void cuda_host(CudaWriter *writer);

@@ -1,36 +1,8 @@
-// Lines, types and indices in MLIR. The affine dialect says whatever it can, and scf and arith the rest.
+// Indices and conditions in MLIR. The affine dialect says whatever it can, and scf and arith the rest.
 #include <inttypes.h>
 
 #include "core/emit/mlir_writer.h"
 #include "core/ir/print.h"
-
-static void write_line(MlirWriter *writer, const char *start, const char *format, va_list arguments) {
-    text_format(&writer->text, "%*s%s%s\n", 2 * writer->depth, "", start,
-                arena_format_list(writer->arena, format, arguments));
-}
-
-void mlir_line(MlirWriter *writer, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    write_line(writer, "", format, arguments);
-    va_end(arguments);
-}
-
-const char *mlir_define(MlirWriter *writer, const char *format, ...) {
-    const char *name = arena_format(writer->arena, "%%%d", writer->values++);
-    va_list arguments;
-    va_start(arguments, format);
-    write_line(writer, arena_format(writer->arena, "%s = ", name), format, arguments);
-    va_end(arguments);
-    return name;
-}
-
-const char *mlir_memref_type(Arena *arena, const Buffer *buffer) {
-    Text text = {.arena = arena};
-    for (int i = 0; i < buffer->rank; i++)
-        text_format(&text, "%" PRId64 "x", buffer->shape[i]);
-    return arena_format(arena, "memref<%s%s>", text_string(&text), type_name(buffer->type));
-}
 
 static bool has_extremum(const Index *index) {
     for (int i = 0; i < index->count; i++)

@@ -1,34 +1,12 @@
 // Values in MLIR. Where the kernel language defines what MLIR leaves undefined (division by zero, a float out
 // of an integer's range), the module gets a small function that says so, marked with the operation that it
 // stands for.
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "core/emit/mlir_writer.h"
 
 static const char *write_value(MlirWriter *writer, const Value *value, Type type);
-
-const char *mlir_literal(Arena *arena, Literal literal, Type type) {
-    static const char *const infinities[TYPE_COUNT][3] = {
-        [TYPE_F16] = {"0x7C00", "0xFC00", "0x7E00"},
-        [TYPE_BF16] = {"0x7F80", "0xFF80", "0x7FC0"},
-        [TYPE_F32] = {"0x7F800000", "0xFF800000", "0x7FC00000"},
-        [TYPE_F64] = {"0x7FF0000000000000", "0xFFF0000000000000", "0x7FF8000000000000"}};
-    if (!type_is_float(type))
-        return arena_format(arena, "%" PRId64, literal_as_integer(literal, type));
-    double rounded = literal_as_float(literal, type);
-    if (!isfinite(rounded))
-        return infinities[type][isnan(rounded) ? 2 : rounded < 0];
-    double written = literal.is_integer ? (double)literal.integer : literal.real;
-    Text text = {.arena = arena};
-    text_append_real(&text, type_round(type, written) == rounded ? written : rounded, false);
-    const char *digits = text_string(&text);
-    int before_exponent = (int)strcspn(digits, "e");
-    return strchr(digits, '.')
-               ? digits
-               : arena_format(arena, "%.*s.0%s", before_exponent, digits, digits + before_exponent);
-}
 
 static const char *write_literal(MlirWriter *writer, Literal literal, Type type) {
     bool has_point = !literal.is_integer && type_is_float(type) && isfinite(literal.real) &&

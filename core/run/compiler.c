@@ -191,7 +191,7 @@ static void settle(void *task) {
 static const char *start(Task *task, const Program *program, COptions options) {
     Compiler *compiler = compiler_of(task->tools);
     options.hosted = true;
-    const char *source = emit_c(task->arena, program, options);
+    const char *source = emit_c(task->arena, program, options).text;
     if (cache_find(&compiler->libraries, source) || find_running(compiler, source))
         return source;
     if (!compiler->running.items)
