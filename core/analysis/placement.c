@@ -92,6 +92,11 @@ bool statement_needs_host(const Statement *statement) {
            block_binds((Block){.items = &statement, .count = 1}, binding_is_block);
 }
 
+bool statement_runs_on_host(const Statement *statement) {
+    return statement_needs_host(statement) &&
+           !(statement->kind == STATEMENT_LOOP && binding_is_block(statement->binding));
+}
+
 bool region_is_once(const Region *region) {
     const Scope *outermost = region->host;
     while (outermost && outermost->parent)
@@ -217,8 +222,7 @@ static void add_regions(Context *context, Placement *placement, Block block, con
     for (int start = 0, end; start < block.count; start = end) {
         const Statement *statement = block.items[start];
         end = start + 1;
-        if (statement_needs_host(statement) &&
-            !(statement->kind == STATEMENT_LOOP && binding_is_block(statement->binding))) {
+        if (statement_runs_on_host(statement)) {
             add_regions(context, placement, statement->body, scope_enter(context->arena, scope, statement));
             if (statement->otherwise.count)
                 add_regions(context, placement, statement->otherwise,

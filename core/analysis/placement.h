@@ -67,6 +67,9 @@ const Storage *placement_storage(const Placement *placement, Name buffer);
 // Whether a statement at the host's level is, or holds, the start of a launch of its own.
 bool statement_needs_host(const Statement *statement);
 
+// Whether it is a loop, an `if` or a `once` that the host itself runs.
+bool statement_runs_on_host(const Statement *statement);
+
 // Whether a launch is under `once`.
 bool region_is_once(const Region *region);
 

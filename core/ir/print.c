@@ -337,14 +337,6 @@ Listing program_listing(Arena *arena, const Program *program) {
     return printer.listing;
 }
 
-int listing_line_of(Listing listing, const Statement *statement) {
-    for (int line = 0; line < listing.count; line++)
-        for (int i = 0; i < listing.items[line].statements.count; i++)
-            if (listing.items[line].statements.items[i] == statement)
-                return line + 1;
-    return 0;
-}
-
 void program_number_lines(Arena *arena, Program *program) {
     Listing listing = program_listing(arena, program);
     for (int line = 0; line < listing.count; line++)

@@ -14,9 +14,6 @@ typedef LIST(Line) Listing;
 // The program line by line; line n is items[n - 1].
 Listing program_listing(Arena *arena, const Program *program);
 
-// The line on which a statement is printed, from 1; or 0.
-int listing_line_of(Listing listing, const Statement *statement);
-
 // Sets the `line` of each statement. The program must be newly made, and share no statement with another.
 void program_number_lines(Arena *arena, Program *program);
 

@@ -61,11 +61,6 @@ const Launch *module_launch_at(const Module *module, const Statement *statement)
     return NULL;
 }
 
-bool statement_runs_on_host(const Statement *statement) {
-    return statement_needs_host(statement) &&
-           !(statement->kind == STATEMENT_LOOP && binding_is_block(statement->binding));
-}
-
 typedef struct Host {
     const Module *module;
     LaunchVisitor visit;

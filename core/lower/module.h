@@ -38,9 +38,6 @@ const Module *module_lower(Arena *arena, const Program *program, const Target *t
 // The launch that starts at a statement, or NULL.
 const Launch *module_launch_at(const Module *module, const Statement *statement);
 
-// Whether a statement at the host's level is a loop, an `if` or a `once` that the host itself runs.
-bool statement_runs_on_host(const Statement *statement);
-
 // Called with a launch's position in the module and the values of its host variables. False stops the run.
 typedef bool (*LaunchVisitor)(void *user, int launch, const int64_t *host_values);
 
