@@ -41,6 +41,17 @@ function promise.kept(on)
   return result
 end
 
+-- It has no finding at all, and is right on both back ends, where the pass on small integers must be exact.
+function promise.exact_on_both()
+  test.needs_nvrtc()
+  for _, on in ipairs {"cpu", "gpu"} do
+    local checked = check {on = on}
+    test.equal({checked.exact, checked.elements}, {true, checked.total}, on)
+  end
+  promise.reloads()
+  test.equal(findings(), {})
+end
+
 -- A list of small integers, none of them zero, in no simple order.
 function promise.numbers(count, seed)
   local list, state = {}, seed or 1

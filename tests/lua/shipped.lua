@@ -35,14 +35,22 @@ function shipped.replay(name)
   end)
 end
 
--- Raises an error unless every element is right on the CPU after each step of a script.
+-- Raises an error unless every element is right on the CPU after each step of a script. Many steps, such as binding
+-- a thread loop, change only the comments of the C, and the same code is not run twice.
 function shipped.check_every_step(name)
-  local taken = shipped.replay(name)
+  local taken, is_checked = shipped.replay(name), {}
   assert(#taken > 1, "the script takes no step")
   for _, number in ipairs(taken) do
     jump(number)
-    local succeeded, result = pcall(check, {on = "cpu", full = true})
-    assert(succeeded, ("after %s: %s"):format(steps()[number].command, result))
+    local step = steps()[number]
+    local code = emit("c"):gsub("%s*//[^\n]*", "")
+    -- After a load there is another program to agree with.
+    if not step.parent then is_checked = {} end
+    if not is_checked[code] then
+      local succeeded, result = pcall(check, {on = "cpu", full = true})
+      assert(succeeded, ("after %s: %s"):format(step.command, result))
+      is_checked[code] = true
+    end
   end
 end
 

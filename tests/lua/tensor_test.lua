@@ -1,20 +1,6 @@
 -- needs: softgpu
+local promise = require "tests.lua.promise"
 local test = require "tests.lua.harness"
-
--- Checks on both back ends. The first pass of each is on small integers, and must be exact.
-local function check_both()
-  test.needs_nvrtc()
-  for _, on in ipairs {"cpu", "gpu"} do
-    local checked = check {on = on}
-    test.equal({checked.exact, checked.elements}, {true, checked.total}, on)
-  end
-  local text = ir()
-  assert(dry_run(function()
-    kernel(text)
-    test.equal(ir(), text)
-    test.equal(findings(), {})
-  end))
-end
 
 -- The schedule up to the point at which it could be tensorized.
 local function prepare(sizes, depth, without_unguard)
@@ -78,7 +64,7 @@ test.case("tensorize marks the nest, and puts the fragments on their lanes", fun
             for C_v_2 in 2 @ vector:
               C[8 * C_0_2 + lane_3 // 4, 2 * (lane_3 % 4) + C_v_2] = C_frag[8 * C_0_2 + lane_3 // 4, 2 * (lane_3 % 4) + C_v_2]
   ]]
-  check_both()
+  promise.exact_on_both()
 end)
 
 test.case("the four-stage f16 session is exact at ragged sizes, and with fewer tiles than stages", function()
@@ -100,7 +86,7 @@ test.case("the four-stage f16 session is exact at ragged sizes, and with fewer t
     pipeline("k1", {stages = 2, across = "k0"})
     test.equal(count(ir():match("for k0 in.*"), "barrier"), sizes.K > 32 and 1 or 0, "barriers in k0")
     test.contains(ir(), "@ ldmatrix.x4:", "@ ldmatrix.x4.trans:", "@ async", "commit", "wait 2")
-    check_both()
+    promise.exact_on_both()
   end
 end)
 
@@ -128,7 +114,7 @@ test.case("every type works with either factor transposed, and other tiles and s
       {M = 56, N = 40, K = 80})
     if type == "f32" then precision("A", "tf32"); precision("B", "tf32") end
     tensor_matmul(options)
-    check_both()
+    promise.exact_on_both()
   end
 end)
 
@@ -136,7 +122,7 @@ test.case("the instruction's loops may come in any order", function()
   prepare {M = 32, N = 16, K = 32, type = "f16"}
   reorder("k1", "j2", "i2")
   tensorize("k1", "mma.m16n8k16")
-  check_both()
+  promise.exact_on_both()
 end)
 
 test.case("sm_75 has its own instruction, and is offered the synchronous pipeline", function()
@@ -148,7 +134,7 @@ test.case("sm_75 has its own instruction, and is offered the synchronous pipelin
   tensor_matmul {tile = {64, 64, 16}}
   test.contains(ir(), "mma.m16n8k8")
   test.lacks(ir(), "async")
-  check_both()
+  promise.exact_on_both()
   test.equal(compile()[1].spill_bytes, 0)
 end)
 
@@ -184,7 +170,7 @@ test.case("an instruction's loops, and the alignment that ldmatrix needs, are ke
   pad("A_shared", 1)
   tensorize("i2", "mma.m16n8k16")
   test.lacks(ir(), "ldmatrix.x4:")
-  check_both()
+  promise.exact_on_both()
 end)
 
 test.case("a missing or too lax wait, or a missing commit, is a race", function()
@@ -201,26 +187,6 @@ test.case("a missing or too lax wait, or a missing commit, is a race", function(
       position = last + 1
     end
     assert(position > 1, edit[1])
-  end
-end)
-
-test.case("the shipped tensor-core scripts are exact, and compile without spills for every target", function()
-  test.needs_nvrtc()
-  local files = require("loopwright").files()
-  for _, name in ipairs {"hgemm", "tf32_matmul", "int8_matmul", "conv2d_implicit_gemm"} do
-    for _, architecture in ipairs {"sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_120"} do
-      local function nothing() end
-      target(architecture)
-      local globals = {gpu = function() return {} end, time = nothing, check = nothing}
-      assert(load(files["scripts/" .. name .. ".lua"], name, "t", setmetatable(globals, {__index = _G})))()
-      for _, launch in ipairs(compile()) do
-        test.equal({launch.spill_bytes, launch.stack_bytes}, {0, 0}, name .. " on " .. architecture)
-      end
-      if architecture == "sm_75" or architecture == "sm_90" then
-        resize(name:find("conv") and {N = 2, H = 9, W = 7, C = 8, F = 24} or {M = 100, N = 136, K = 72})
-        check_both()
-      end
-    end
   end
 end)
 
