@@ -57,7 +57,7 @@ static void write_for_worker(CWriter *writer) {
 
 // A nest that stores the one value of a constant in each of its elements.
 static const Statement *filling(Arena *arena, const Buffer *constant) {
-    Name loops[MAX_RANK];
+    Name *loops = NEW_ARRAY(arena, Name, constant->rank);
     const Index **indices = NEW_ARRAY(arena, const Index *, constant->rank);
     for (int i = 0; i < constant->rank; i++) {
         loops[i] = name_of(arena_format(arena, "%s_%d", constant->name, i));

@@ -38,7 +38,7 @@ typedef struct Reader {
 
 static Dtype dtype_of(Type type) {
     int size = type == TYPE_BF16 ? 4 : type_size(type);
-    return (Dtype){size == 1 ? '|' : native_order, type_is_float(type) ? 'f' : 'i', size};
+    return (Dtype){(char)(size == 1 ? '|' : native_order), type_is_float(type) ? 'f' : 'i', size};
 }
 
 static const char *dtype_name(Arena *arena, Dtype dtype) {
