@@ -172,7 +172,7 @@ loopwright.command {
   description = "Independent loops go to blocks and threads, with neighbouring threads on neighbouring addresses. "
     .. "Long reductions are shared among threads, which may reassociate them, and a loop that must run in order stays "
     .. "on the host, round the launches. What is already bound stays so. The steps are ordinary ones, which steps() "
-    .. "shows and undo() takes back one by one; their source is lua/library/commands/autoschedule.lua. It is a start: "
+    .. "shows and undo() takes back one by one; their source is under lua/library/autoschedule/. It is a start: "
     .. "it does not tile for reuse.",
   example = 'use("layer_norm")\nautoschedule()',
   arguments = 0,
