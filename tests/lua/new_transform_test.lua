@@ -16,7 +16,7 @@ test.case("the manual's new transform needs only its file, its entry and its tes
     assert(status == 0, output)
     return output
   end
-  assert(os.execute(("cp -a Makefile core docs lua repl scripts tests %s && cd %s && mkdir %s/build && " ..
+  assert(os.execute(("cp -a $(ls | grep -vx build) %s && cd %s && mkdir %s/build && " ..
     "cp -a objects softgpu embedded.o %s/build"):format(copy, test.quoted(build), copy, copy)))
   for _, block in ipairs((pages.read("docs/adding-a-transform.md"))) do
     local path = block.words.file and copy .. "/" .. block.words.file
