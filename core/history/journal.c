@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -16,6 +17,7 @@
 
 #define HEADING "loopwright journal "
 #define SUFFIX ".journal"
+#define DRAFT_SUFFIX ".draft"
 enum { FORMAT_VERSION = 1, JOURNALS_KEPT = 100 };
 
 static const char *const kind_names[] = {
@@ -66,15 +68,15 @@ static int latest_first(const void *left, const void *right) {
     return strcmp(b->path, a->path);
 }
 
-// The journals in a folder that hold something and that no process is writing, latest first.
-static IdleFiles idle_journals(Arena *arena, const char *folder) {
+// The files of a kind in a folder that hold something and that no process is writing, latest first.
+static IdleFiles idle_files(Arena *arena, const char *folder, const char *wanted_suffix) {
     IdleFiles files = {0};
     DIR *listing = opendir(folder);
     if (!listing)
         return files;
     for (struct dirent *item; (item = readdir(listing));) {
         const char *suffix = strrchr(item->d_name, '.');
-        if (!suffix || strcmp(suffix, SUFFIX) != 0)
+        if (!suffix || strcmp(suffix, wanted_suffix) != 0)
             continue;
         const char *path = arena_format(arena, "%s/%s", folder, item->d_name);
         int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -93,7 +95,7 @@ static IdleFiles idle_journals(Arena *arena, const char *folder) {
 }
 
 const char *journal_latest(Arena *arena, const char *folder, Error *error) {
-    IdleFiles files = idle_journals(arena, folder);
+    IdleFiles files = idle_files(arena, folder, SUFFIX);
     if (files.count)
         return files.items[0].path;
     error_set(error, ERROR_SYSTEM, "nothing to resume: %s has no journal of a session that has ended",
@@ -103,21 +105,38 @@ const char *journal_latest(Arena *arena, const char *folder, Error *error) {
 
 // Writing
 
-static bool open_file(Journal *journal, Arena *scratch) {
+static void remove_old_files(Arena *scratch, const char *folder, const char *suffix, int kept) {
+    IdleFiles old = idle_files(scratch, folder, suffix);
+    for (int i = kept; i < old.count; i++)
+        unlink(old.items[i].path);
+}
+
+// The file gets a journal's name only once it holds the text. A resumed session starts with all the steps of
+// an earlier journal, and a part of them must never be taken for the latest.
+static bool start_file(Journal *journal, const Text *text) {
+    Arena *scratch = text->arena;
     if (!storage_make_folder(journal->folder))
         return false;
-    IdleFiles old = idle_journals(scratch, journal->folder);
-    for (int i = JOURNALS_KEPT; i < old.count; i++)
-        unlink(old.items[i].path);
+    remove_old_files(scratch, journal->folder, SUFFIX, JOURNALS_KEPT);
+    remove_old_files(scratch, journal->folder, DRAFT_SUFFIX, 0);
     char date[32];
     struct tm parts;
     strftime(date, sizeof date, "%Y-%m-%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &parts));
-    char *path = arena_format(scratch, "%s/%s-XXXXXX" SUFFIX, journal->folder, date);
-    journal->descriptor = mkostemps(path, (int)strlen(SUFFIX), O_CLOEXEC | O_APPEND);
-    if (journal->descriptor < 0)
+    char *draft = arena_format(scratch, "%s/%s-XXXXXX" SUFFIX DRAFT_SUFFIX, journal->folder, date);
+    int descriptor = mkostemps(draft, (int)strlen(SUFFIX DRAFT_SUFFIX), O_CLOEXEC | O_APPEND);
+    if (descriptor < 0)
         return false;
-    flock(journal->descriptor, LOCK_EX);
-    return true;
+    flock(descriptor, LOCK_EX);
+    if (storage_write_all(descriptor, text->bytes, text->length) &&
+        rename(draft, arena_substring(scratch, draft, strlen(draft) - strlen(DRAFT_SUFFIX))) == 0) {
+        journal->descriptor = descriptor;
+        return true;
+    }
+    int reason = errno;
+    unlink(draft);
+    close(descriptor);
+    errno = reason;
+    return false;
 }
 
 static Datum *record_new(Arena *arena, const char *kind, const Entry *entry) {
@@ -186,11 +205,11 @@ static void print_changes(Text *text, const Journal *journal, const History *his
 
 // The file is first cut back to its last whole record, in case a write failed half way.
 static bool append(Journal *journal, const Text *text) {
-    if (journal->descriptor < 0 && !open_file(journal, text->arena))
-        return false;
-    if (journal->failing && ftruncate(journal->descriptor, journal->length) != 0)
-        return false;
-    if (!storage_write_all(journal->descriptor, text->bytes, text->length))
+    bool is_written = journal->descriptor < 0
+                          ? start_file(journal, text)
+                          : (!journal->failing || ftruncate(journal->descriptor, journal->length) == 0) &&
+                                storage_write_all(journal->descriptor, text->bytes, text->length);
+    if (!is_written)
         return false;
     journal->length += (off_t)text->length;
     return true;
