@@ -1,6 +1,7 @@
 -- The GPU path, from NVRTC through each driver call, on the software GPU.
 -- needs: softgpu
 local test = require "tests.lua.harness"
+local stand_ins = require "tests.lua.stand_ins"
 
 local MATMUL = [=[kernel[[
 kernel matmul(A: f32[5, 9], B: f32[9, 7], out C: f32[5, 7]):
@@ -22,28 +23,6 @@ local function session(code, environment)
   environment.LOOPWRIGHT_CUBLAS = environment.LOOPWRIGHT_CUBLAS or "none"
   return test.loopwright {"run", "--trust", "-", input = code, environment = environment, folder = test.folder()}
 end
-
-local function build(arguments)
-  local output, status = test.shell("cc -std=c11 -D_GNU_SOURCE -I. " .. arguments .. " 2>&1")
-  test.equal({output, status}, {"", 0})
-end
-
-local function fake_cublas()
-  local path = test.folder() .. "/libcublas.so"
-  build(("-shared -fPIC tests/fixtures/cublas.c -L%s -l:libcuda.so.1 -o %s"):format(test.quoted(os.getenv("SOFTGPU")),
-    path))
-  return path
-end
-
-test.case("our declarations agree with the toolkit's headers", function()
-  local program = test.folder() .. "/declarations"
-  build(("-Werror=cast-function-type -isystem %s/include tests/fixtures/declarations.c -o %s"):format(
-    test.quoted(os.getenv("CUDA_HOME") or "/usr/local/cuda"), program))
-  local output = test.shell(program)
-  if output:find("no headers") then test.skip("the CUDA headers are missing") end
-  -- The later version has the same parameters, and drivers before 12.8 lack it.
-  test.equal(output:gsub("cuEventElapsedTime is cuEventElapsedTime_v2\n", ""), "")
-end)
 
 case("the GPU is the default once a loop is bound", function()
   test.equal(gpu(), {name = "softgpu", arch = "sm_90"})
@@ -120,27 +99,8 @@ end)
 
 case("with no C compiler, a GPU kernel is still checked and timed", function()
   local result = session(MATMUL .. "print(check().exact, time().baseline)",
-    {CC = "/nowhere/cc", LOOPWRIGHT_CUBLAS = fake_cublas()})
+    {CC = "/nowhere/cc", LOOPWRIGHT_CUBLAS = stand_ins.build("cublas")})
   test.contains(result.output, "check passed on softgpu", "true\tcuBLAS 99.0 (f32)")
-end)
-
-case("each failing driver call gives a message, and the next request works", function()
-  for _, call in ipairs {
-    "cuDevicePrimaryCtxRetain", "cuCtxSetCurrent", "cuModuleLoadData", "cuModuleGetFunction", "cuMemAlloc",
-    "cuMemcpyHtoD", "cuLaunchKernel", "cuCtxSynchronize", "cuMemcpyDtoH", "cuEventCreate", "cuMemsetD8",
-    "cuEventRecord", "cuEventSynchronize", "cuEventElapsedTime", "cuMemcpyDtoD",
-  } do
-    local result = session(MATMUL .. 'print(pcall(time)); print(check{on="cpu"}.exact)',
-      {SOFTGPU_FAIL = call .. ":700"})
-    test.contains(call .. result.output, "the CUDA driver could not ", "CUDA_ERROR_ILLEGAL_ADDRESS", "\ntrue\n")
-    test.equal(result.errors, "")
-  end
-end)
-
-case("a sticky error costs only its worker", function()
-  local result = session(MATMUL .. "check(); print(pcall(check)); print(check().device)",
-    {SOFTGPU_FAIL = "cuLaunchKernel#3:700"})
-  test.contains(result.output, "could not launch the kernel", "\nsoftgpu\n")
 end)
 
 case("a driver that cannot start leaves the CPU", function()
@@ -149,7 +109,7 @@ case("a driver that cannot start leaves the CPU", function()
 end)
 
 case("cuBLAS is asked for the same product, in true f32, and its answer is verified", function()
-  local environment = {LOOPWRIGHT_CUBLAS = fake_cublas(), FAKE_CUBLAS_LOG = test.folder() .. "/log"}
+  local environment = {LOOPWRIGHT_CUBLAS = stand_ins.build("cublas"), FAKE_CUBLAS_LOG = test.folder() .. "/log"}
   test.contains(session(MATMUL .. "time()", environment).output, "of the speed of cuBLAS 99.0 (f32)")
   test.equal(test.read(environment.FAKE_CUBLAS_LOG), "data 0 0 0, compute 68")
   test.contains(session([=[kernel[[
@@ -183,7 +143,7 @@ case("the GPU report has a row for each timing, and fails when a script does", f
     loopwright.files = function() return files end
     print(pcall(load(report)))
     print(io.open("gpu-report.md"):read("a"):match("Measured on softgpu"))
-  ]]), {CC = "/nowhere/cc", LOOPWRIGHT_CUBLAS = fake_cublas()})
+  ]]), {CC = "/nowhere/cc", LOOPWRIGHT_CUBLAS = stand_ins.build("cublas")})
   test.contains(result.output, "| skipped: not on the GPU yet |", "| ladder | A block \\| row | f32[5x9] f32[9x7]",
     "| ladder | threads |", "cuBLAS 99.0 (f32): ", "| equal, 35 of 35 |", "| FAILED: broken:1:",
     "1 of the rows failed\nMeasured on softgpu\n")

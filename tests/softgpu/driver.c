@@ -1,6 +1,8 @@
-// Initialisation, the context, handles, streams and events. All work is done by the time its call returns.
+// Initialisation, the context, handles, streams and events. All work is done by the time its call returns,
+// but as on a real device, the host may not learn of it until it has waited.
 #include "tests/softgpu/driver.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -15,7 +17,8 @@ typedef struct Handle {
 } Handle;
 
 typedef struct Event {
-    bool timed, recorded;
+    bool timed;
+    uint64_t number; // among the recordings of any event, from 1; or 0
     struct timespec time;
 } Event;
 
@@ -23,7 +26,8 @@ static pid_t initialized_process; // a forked child cannot use its parent's driv
 
 static struct {
     unsigned references;
-    Result sticky_error;
+    Result sticky_error, hidden_error;
+    uint64_t recordings, awaited_recordings;
     Handle *handles;
     size_t handle_count;
 } primary;
@@ -35,13 +39,29 @@ static bool is_sticky(Result code) {
            (code >= ERROR_HARDWARE_STACK && code <= ERROR_LAUNCH_FAILED);
 }
 
-void set_sticky_error(Result code) {
+static void set_sticky_error(Result code) {
     if (primary.sticky_error == SUCCESS)
         primary.sticky_error = code;
 }
 
+void finish_kernel(Result code) {
+    if (primary.hidden_error == SUCCESS)
+        primary.hidden_error = code;
+}
+
+static Result wait_for_recording(uint64_t number) {
+    if (number > primary.awaited_recordings)
+        primary.awaited_recordings = number;
+    set_sticky_error(primary.hidden_error);
+    return primary.sticky_error;
+}
+
+Result wait_for_device(void) {
+    return wait_for_recording(primary.recordings);
+}
+
 Result enter(const char *call, Need need) {
-    Result fault = injected_fault(call);
+    Result fault = (Result)softgpu_note_call(call);
     if (is_sticky(fault))
         set_sticky_error(fault);
     TRY(fault);
@@ -66,6 +86,12 @@ Result enter_device(const char *call, int device) {
 void add_handle(void *object, HandleKind kind) {
     primary.handles = grow(primary.handles, primary.handle_count, sizeof *primary.handles);
     primary.handles[primary.handle_count++] = (Handle){object, kind};
+}
+
+Result note_release(Result result) {
+    append_line("SOFTGPU_CALLS", "left %" PRIu64 " bytes and %zu handles", memory_used(),
+                primary.handle_count);
+    return result;
 }
 
 static Handle *find_handle(const void *object, HandleKind kind) {
@@ -100,7 +126,7 @@ static void reset_context(void) {
     free(primary.handles);
     primary.handles = NULL;
     memory_reset();
-    primary.sticky_error = SUCCESS;
+    primary.sticky_error = primary.hidden_error = SUCCESS;
 }
 
 __attribute__((destructor)) static void unload(void) {
@@ -118,7 +144,7 @@ Result cuInit(unsigned flags) {
 
 Result cuDriverGetVersion(int *version) {
     TRY(enter(__func__, NEED_NOTHING));
-    *version = DRIVER_VERSION;
+    *version = (int)setting_or("SOFTGPU_VERSION", DRIVER_VERSION);
     return SUCCESS;
 }
 
@@ -173,7 +199,8 @@ Result cuCtxGetDevice(int *device) {
 }
 
 Result cuCtxSynchronize(void) {
-    return enter(__func__, NEED_CONTEXT);
+    TRY(enter(__func__, NEED_CONTEXT));
+    return wait_for_device();
 }
 
 Result cuStreamCreate(void **stream, unsigned flags) {
@@ -186,16 +213,18 @@ Result cuStreamCreate(void **stream, unsigned flags) {
 }
 
 Result cuStreamSynchronize(void *stream) {
-    return enter_stream(__func__, stream);
+    TRY(enter_stream(__func__, stream));
+    return wait_for_device();
 }
 
 Result cuStreamQuery(void *stream) {
-    return enter_stream(__func__, stream);
+    TRY(enter_stream(__func__, stream));
+    return wait_for_device();
 }
 
 Result cuStreamDestroy_v2(void *stream) {
     TRY(enter(__func__, NEED_CONTEXT));
-    return destroy_handle(stream, HANDLE_STREAM);
+    return note_release(destroy_handle(stream, HANDLE_STREAM));
 }
 
 Result cuEventCreate(void **event, unsigned flags) {
@@ -215,23 +244,27 @@ static Result enter_event(const char *call, const void *event, const void *strea
 Result cuEventRecord(void *event, void *stream) {
     TRY(enter_event(__func__, event, stream));
     Event *recorded = event;
-    recorded->recorded = true;
+    recorded->number = ++primary.recordings;
     clock_gettime(CLOCK_MONOTONIC, &recorded->time);
     return SUCCESS;
 }
 
 Result cuEventSynchronize(void *event) {
-    return enter_event(__func__, event, NULL);
+    TRY(enter_event(__func__, event, NULL));
+    return wait_for_recording(((const Event *)event)->number);
 }
 
 Result cuEventQuery(void *event) {
-    return enter_event(__func__, event, NULL);
+    TRY(enter_event(__func__, event, NULL));
+    return wait_for_recording(((const Event *)event)->number);
 }
 
 static Result elapsed_time(const char *call, float *milliseconds, const Event *start, const Event *end) {
     TRY(enter_event(call, start, NULL));
-    if (!is_handle(end, HANDLE_EVENT) || !start->timed || !end->timed || !start->recorded || !end->recorded)
+    if (!is_handle(end, HANDLE_EVENT) || !start->timed || !end->timed || !start->number || !end->number)
         return ERROR_INVALID_HANDLE;
+    if (start->number > primary.awaited_recordings || end->number > primary.awaited_recordings)
+        return ERROR_NOT_READY;
     *milliseconds = (float)((double)(end->time.tv_sec - start->time.tv_sec) * 1e3 +
                             (double)(end->time.tv_nsec - start->time.tv_nsec) * 1e-6);
     return SUCCESS;
@@ -247,5 +280,5 @@ Result cuEventElapsedTime_v2(float *milliseconds, void *start, void *end) {
 
 Result cuEventDestroy_v2(void *event) {
     TRY(enter(__func__, NEED_CONTEXT));
-    return destroy_handle(event, HANDLE_EVENT);
+    return note_release(destroy_handle(event, HANDLE_EVENT));
 }

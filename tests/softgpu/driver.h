@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tests/softgpu/api.h"
+#include "tests/softgpu/companion.h"
 
 // The limits of an sm_90.
 enum {
@@ -10,6 +11,7 @@ enum {
     MAX_GRID_HEIGHT = 65535,
     MAX_BLOCK_SHARED = 227 * 1024,
     RESERVED_BLOCK_SHARED = 1024,
+    PROCESSORS = 4,
     PROCESSOR_SHARED = 228 * 1024,
     PROCESSOR_THREADS = 2048,
     PROCESSOR_BLOCKS = 32,
@@ -32,13 +34,15 @@ Result enter(const char *call, Need need);
 Result enter_stream(const char *call, const void *stream);
 // The same for a call that takes a device.
 Result enter_device(const char *call, int device);
-// Makes every later call that needs the context fail with `code`.
-void set_sticky_error(Result code);
-// The code with which SOFTGPU_FAIL wants this call to fail, or SUCCESS (injection.c).
-Result injected_fault(const char *call);
+// Notes the outcome of a kernel. A fault stays hidden until the host waits, and then fails every call.
+void finish_kernel(Result code);
+// Ends a call that waits for the device, after which all earlier work counts as done.
+Result wait_for_device(void);
 
 // A live handle owns its object, except that a function belongs to its module.
 void add_handle(void *object, HandleKind kind);
 bool is_handle(const void *object, HandleKind kind);
 // Frees the object; ERROR_INVALID_HANDLE if it is not live.
 Result destroy_handle(void *object, HandleKind kind);
+// Ends a call that releases something: notes in SOFTGPU_CALLS what is still held, and returns `result`.
+Result note_release(Result result);

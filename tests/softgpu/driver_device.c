@@ -4,7 +4,7 @@
 #include "tests/softgpu/driver.h"
 #include "tests/softgpu/memory.h"
 
-enum { UUID_BYTES = 16, ATTRIBUTE_COUNT = 148 };
+enum { UUID_BYTES = 16, ATTRIBUTE_MAJOR = 75, ATTRIBUTE_MINOR = 76, ATTRIBUTE_COUNT = 148 };
 
 static const struct {
     int code;
@@ -56,14 +56,12 @@ static const int attributes[ATTRIBUTE_COUNT] = {
     [10] = WARP_SIZE,
     [12] = 64 * 1024, // registers in a block
     [13] = 1000000,   // clock, kHz
-    [16] = 4,         // multiprocessors
-    [36] = 1000000,   // memory clock, kHz
+    [16] = PROCESSORS,
+    [36] = 100000,    // memory clock, kHz
     [37] = 64,        // memory bus, bits
     [38] = 64 * 1024, // L2 bytes: few, so that flushing it is cheap
     [39] = PROCESSOR_THREADS,
     [41] = 1, // unified addressing
-    [75] = DEVICE_ARCHITECTURE / 10,
-    [76] = DEVICE_ARCHITECTURE % 10,
     [81] = PROCESSOR_SHARED,
     [82] = 64 * 1024, // registers in a multiprocessor
     [97] = MAX_BLOCK_SHARED,
@@ -122,7 +120,10 @@ Result cuDeviceGetAttribute(int *value, int attribute, int device) {
     TRY(enter_device(__func__, device));
     if (attribute <= 0 || attribute >= ATTRIBUTE_COUNT)
         return ERROR_INVALID_VALUE;
-    *value = attributes[attribute];
+    int capability = (int)setting_or("SOFTGPU_CAPABILITY", DEVICE_ARCHITECTURE);
+    *value = attribute == ATTRIBUTE_MAJOR   ? capability / 10
+             : attribute == ATTRIBUTE_MINOR ? capability % 10
+                                            : attributes[attribute];
     return SUCCESS;
 }
 

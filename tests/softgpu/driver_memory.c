@@ -4,8 +4,7 @@
 #include "tests/softgpu/driver.h"
 #include "tests/softgpu/memory.h"
 
-// The bytes behind a device range, or NULL (reported) if one allocation does not hold it.
-static unsigned char *device_bytes(const char *call, uint64_t address, size_t size) {
+void *softgpu_device_bytes(const char *call, uint64_t address, size_t size) {
     const Region *region = memory_near(address);
     if (region && region_holds(region, address, size))
         return region->bytes + (address - region->base);
@@ -22,17 +21,18 @@ static Result copy(void *to, const void *from, size_t size) {
 
 static Result copy_in(const char *call, uint64_t to, const void *from, size_t size, const void *stream) {
     TRY(enter_stream(call, stream));
-    return size ? copy(device_bytes(call, to, size), from, size) : SUCCESS;
+    return size ? copy(softgpu_device_bytes(call, to, size), from, size) : SUCCESS;
 }
 
 static Result copy_out(const char *call, void *to, uint64_t from, size_t size, const void *stream) {
     TRY(enter_stream(call, stream));
-    return size ? copy(to, device_bytes(call, from, size), size) : SUCCESS;
+    return size ? copy(to, softgpu_device_bytes(call, from, size), size) : SUCCESS;
 }
 
 static Result copy_within(const char *call, uint64_t to, uint64_t from, size_t size, const void *stream) {
     TRY(enter_stream(call, stream));
-    return size ? copy(device_bytes(call, to, size), device_bytes(call, from, size), size) : SUCCESS;
+    return size ? copy(softgpu_device_bytes(call, to, size), softgpu_device_bytes(call, from, size), size)
+                : SUCCESS;
 }
 
 static Result fill(const char *call, uint64_t address, const void *value, size_t size, size_t count,
@@ -41,7 +41,7 @@ static Result fill(const char *call, uint64_t address, const void *value, size_t
     if (count == 0)
         return SUCCESS;
     size_t total = count * size;
-    unsigned char *bytes = count <= SIZE_MAX / size ? device_bytes(call, address, total) : NULL;
+    unsigned char *bytes = count <= SIZE_MAX / size ? softgpu_device_bytes(call, address, total) : NULL;
     if (!bytes || address % size)
         return ERROR_INVALID_VALUE;
     memcpy(bytes, value, size);
@@ -63,6 +63,7 @@ Result cuMemAlloc_v2(uint64_t *address, size_t size) {
 
 Result cuMemFree_v2(uint64_t address) {
     TRY(enter(__func__, NEED_CONTEXT));
+    TRY(wait_for_device());
     if (address == 0)
         return SUCCESS;
     Region *region = memory_near(address);
@@ -71,7 +72,7 @@ Result cuMemFree_v2(uint64_t address) {
         return ERROR_INVALID_VALUE;
     }
     memory_free(region);
-    return SUCCESS;
+    return note_release(SUCCESS);
 }
 
 Result cuMemGetInfo_v2(size_t *available, size_t *total) {
@@ -86,7 +87,8 @@ Result cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t size) {
 }
 
 Result cuMemcpyDtoH_v2(void *to, uint64_t from, size_t size) {
-    return copy_out(__func__, to, from, size, NULL);
+    TRY(copy_out(__func__, to, from, size, NULL));
+    return wait_for_device();
 }
 
 Result cuMemcpyDtoD_v2(uint64_t to, uint64_t from, size_t size) {

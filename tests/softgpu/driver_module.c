@@ -1,8 +1,10 @@
 // Loading modules, and launching their kernels within the device's limits.
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "tests/softgpu/driver.h"
 #include "tests/softgpu/launch.h"
+#include "tests/softgpu/memory.h"
 
 // CUjit_option and CUfunction_attribute.
 enum { JIT_INFO_LOG = 3, JIT_INFO_LOG_SIZE, JIT_ERROR_LOG, JIT_ERROR_LOG_SIZE };
@@ -23,14 +25,25 @@ enum {
 // Nothing allocates registers here. This many never limit occupancy.
 enum { NOMINAL_REGISTERS = 32 };
 
+// CUDA 13.0 reads PTX up to 9.0, and 12.4 up to 8.4. With no version set, any PTX is read.
+static bool is_too_new(const char *directive) {
+    char *point;
+    uint64_t major = strtoull(directive + strlen(".version"), &point, 10);
+    uint64_t minor = *point == '.' ? strtoull(point + 1, NULL, 10) : 0;
+    return 1000 * (major + 4) + 10 * minor > setting_or("SOFTGPU_VERSION", UINT64_MAX);
+}
+
 static Result load(void **handle, const char *image, char *error, size_t error_size) {
     if (!image)
         return ERROR_INVALID_VALUE;
     bool is_cubin = strncmp(image, "\177ELF", 4) == 0, is_fatbin = strncmp(image, "\x50\xED\x55\xBA", 4) == 0;
     if (is_cubin || is_fatbin)
         return ERROR_NO_BINARY_FOR_GPU;
-    if (!strstr(image, ".version"))
+    const char *version = strstr(image, ".version");
+    if (!version)
         return ERROR_INVALID_IMAGE;
+    if (is_too_new(version))
+        return ERROR_UNSUPPORTED_PTX_VERSION;
     Module *module = module_load(image, error, error_size);
     if (!module) {
         report("%s", error);
@@ -105,7 +118,7 @@ Result cuModuleGetGlobal_v2(uint64_t *address, size_t *size, void *module, const
 
 Result cuModuleUnload(void *module) {
     TRY(enter(__func__, NEED_CONTEXT));
-    return destroy_handle(module, HANDLE_MODULE);
+    return note_release(destroy_handle(module, HANDLE_MODULE));
 }
 
 static uint32_t max_threads(const Function *kernel) {
@@ -200,7 +213,9 @@ Result cuLaunchKernel(void *function, unsigned grid_x, unsigned grid_y, unsigned
             kernel->name, grid_x, grid_y, grid_z, block_x, block_y, block_z, shared, refusal);
         return ERROR_INVALID_VALUE;
     }
-    // As on a real device, the launch itself succeeds, and a fault shows in the calls after it.
-    set_sticky_error(launch_kernel(kernel, &geometry, arguments));
+    // A real driver sets local memory aside for as many threads as the device can run.
+    if (memory_used() + (uint64_t)kernel->local_size * PROCESSORS * PROCESSOR_THREADS > memory_capacity())
+        return ERROR_OUT_OF_MEMORY;
+    finish_kernel(launch_kernel(kernel, &geometry, arguments));
     return SUCCESS;
 }

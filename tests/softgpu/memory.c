@@ -30,8 +30,7 @@ const char *space_name(Space space) {
 }
 
 uint64_t memory_capacity(void) {
-    const char *setting = getenv("SOFTGPU_MEMORY");
-    uint64_t capacity = setting && *setting ? strtoull(setting, NULL, 10) : DEFAULT_CAPACITY;
+    uint64_t capacity = setting_or("SOFTGPU_MEMORY", DEFAULT_CAPACITY);
     return capacity < HALF_SLOT ? capacity : HALF_SLOT;
 }
 

@@ -12,12 +12,25 @@ void report(const char *format, ...) {
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
     fprintf(stderr, "softgpu: %s\n", message);
-    const char *path = getenv("SOFTGPU_LOG");
-    FILE *log = path ? fopen(path, "a") : NULL;
-    if (log) {
-        fprintf(log, "softgpu: %s\n", message);
-        fclose(log);
-    }
+    append_line("SOFTGPU_LOG", "softgpu: %s", message);
+}
+
+void append_line(const char *variable, const char *format, ...) {
+    const char *path = getenv(variable);
+    FILE *file = path ? fopen(path, "ae") : NULL;
+    if (!file)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(file, format, arguments);
+    va_end(arguments);
+    fputc('\n', file);
+    fclose(file);
+}
+
+uint64_t setting_or(const char *variable, uint64_t otherwise) {
+    const char *setting = getenv(variable);
+    return setting && *setting ? strtoull(setting, NULL, 10) : otherwise;
 }
 
 static void *or_abort(void *memory) {

@@ -19,8 +19,10 @@ typedef enum Result {
     ERROR_INVALID_CONTEXT = 201,
     ERROR_NO_BINARY_FOR_GPU = 209,
     ERROR_INVALID_PTX = 218,
+    ERROR_UNSUPPORTED_PTX_VERSION = 222,
     ERROR_INVALID_HANDLE = 400,
     ERROR_NOT_FOUND = 500,
+    ERROR_NOT_READY = 600,
     ERROR_ILLEGAL_ADDRESS = 700,
     ERROR_LAUNCH_TIMEOUT = 702,
     ERROR_ASSERT = 710,
@@ -34,6 +36,12 @@ typedef enum Result {
 
 // Writes "softgpu: ..." as one line to stderr, and to the file that SOFTGPU_LOG names.
 PRINTF_LIKE(1) void report(const char *format, ...);
+
+// Appends a line to the file that a variable of the environment names, if it is set.
+PRINTF_LIKE(2) void append_line(const char *variable, const char *format, ...);
+
+// The number that a variable of the environment holds, or `otherwise`.
+uint64_t setting_or(const char *variable, uint64_t otherwise);
 
 // Zeroed memory for softgpu's own use. Aborts when there is none.
 void *allocate(size_t count, size_t size);

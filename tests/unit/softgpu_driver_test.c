@@ -136,18 +136,39 @@ static void memory_is_poisoned_bounded_and_capped(void **state) {
     assert_int_equal(softgpu.cuMemFree_v2(first), ERROR_INVALID_VALUE);
 }
 
-static void events_must_be_recorded_and_live(void **state) {
+static void events_must_be_recorded_awaited_and_live(void **state) {
     (void)state;
     void *stream = NULL, *start = NULL, *end = NULL;
     float milliseconds = -1;
     assert_false(softgpu.cuStreamCreate(&stream, 1) || softgpu.cuEventCreate(&start, 0) ||
                  softgpu.cuEventCreate(&end, 0) || softgpu.cuEventRecord(start, stream));
     assert_int_equal(softgpu.cuEventElapsedTime_v2(&milliseconds, start, end), ERROR_INVALID_HANDLE);
-    assert_false(softgpu.cuEventRecord(end, stream) ||
-                 softgpu.cuEventElapsedTime_v2(&milliseconds, start, end));
+    assert_int_equal(softgpu.cuEventRecord(end, stream), SUCCESS);
+    assert_int_equal(softgpu.cuEventSynchronize(start), SUCCESS);
+    assert_int_equal(softgpu.cuEventElapsedTime_v2(&milliseconds, start, end), ERROR_NOT_READY);
+    assert_false(softgpu.cuEventSynchronize(end) || softgpu.cuEventElapsedTime_v2(&milliseconds, start, end));
     assert_true(milliseconds >= 0);
     assert_int_equal(softgpu.cuStreamDestroy_v2(stream), SUCCESS);
     assert_int_equal(softgpu.cuEventRecord(end, stream), ERROR_INVALID_HANDLE);
+}
+
+static void a_fault_is_hidden_until_the_host_waits(void **state) {
+    (void)state;
+    uint64_t address = 0;
+    void *kernel = softgpu_load(HEADER ".entry k() { trap; }", "k");
+    assert_int_equal(softgpu.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, NULL, NULL, NULL), SUCCESS);
+    assert_int_equal(softgpu.cuMemAlloc_v2(&address, 4), SUCCESS);
+    assert_int_equal(softgpu.cuMemsetD8_v2(address, 0, 4), SUCCESS);
+    assert_int_not_equal(softgpu.cuMemcpyDtoH_v2(&(float){0}, address, 4), SUCCESS);
+    assert_int_not_equal(softgpu.cuMemsetD8_v2(address, 0, 4), SUCCESS);
+}
+
+static void local_memory_takes_room(void **state) {
+    (void)state;
+    void *kernel = softgpu_load(softgpu_assemble(".local .b8 l[1024]; st.local.u8 [l], 0;"), "kernel");
+    assert_int_equal(softgpu_launch(kernel, (SoftgpuLaunch){0}), SUCCESS);
+    setenv("SOFTGPU_MEMORY", "1000000", 1);
+    assert_int_equal(softgpu_launch(kernel, (SoftgpuLaunch){0}), ERROR_OUT_OF_MEMORY);
 }
 
 static void expect_injected(const char *setting, const Result expected[4]) {
@@ -230,7 +251,9 @@ int main(void) {
         SOFTGPU_TEST(damaged_ptx_never_crashes_the_loader),
         SOFTGPU_TEST(launch_limits_refuse_only_the_launch),
         SOFTGPU_TEST(memory_is_poisoned_bounded_and_capped),
-        SOFTGPU_TEST(events_must_be_recorded_and_live),
+        SOFTGPU_TEST(events_must_be_recorded_awaited_and_live),
+        SOFTGPU_TEST(a_fault_is_hidden_until_the_host_waits),
+        SOFTGPU_TEST(local_memory_takes_room),
         SOFTGPU_TEST(faults_can_be_injected),
         SOFTGPU_TEST(counts_match_textbook_cases),
         SOFTGPU_TEST(real_cublas_declines_to_start),

@@ -1,0 +1,16 @@
+-- Builds the stand-ins for NVRTC and cuBLAS in tests/fixtures, which work on the software GPU.
+local test = require "tests.lua.harness"
+
+local stand_ins = {}
+
+-- Returns the library's path, which by default lasts for the current case.
+function stand_ins.build(name, path, flags)
+  path = path or ("%s/lib%s.so"):format(test.folder(), name)
+  local output, status = test.shell(
+    ("cc -std=c11 -D_GNU_SOURCE -I. -shared -fPIC %s tests/fixtures/%s.c -L%s -l:libcuda.so.1 -o %s 2>&1")
+    :format(flags or "", name, test.quoted(os.getenv("SOFTGPU")), test.quoted(path)))
+  test.equal({output, status}, {"", 0})
+  return path
+end
+
+return stand_ins
