@@ -1,7 +1,7 @@
 // audit(): which stage of a dump first computes something else, and which have races.
 #include <string.h>
 
-#include "core/import/table.h"
+#include "core/base/table.h"
 #include "core/run/requests.h"
 #include "lua/dump.h"
 

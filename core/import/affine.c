@@ -1,10 +1,6 @@
-// Affine expressions, maps and sets.
-#include <string.h>
-
+// Affine expressions, maps and sets, and the operations that only compute indices.
 #include "core/import/importer.h"
 #include "core/ir/simplify.h"
-
-enum { MAX_TERMS = 400 };
 
 // The dimensions and symbols of a map, and what they stand for.
 typedef struct Parameters {
@@ -20,6 +16,21 @@ typedef struct Cursor {
 } Cursor;
 
 static const Index *evaluate(Importer *importer, const Parameters *parameters, Nodes nodes);
+
+void check_index(Importer *importer, const Index *index) {
+    enum { MAX_TERMS = 400 };
+    if (index_weight(index, MAX_TERMS) > MAX_TERMS)
+        fail(importer, "an index may have at most %d terms", MAX_TERMS);
+    // Products stick at a limit, and a later division would make that pass for the true value.
+    if (index_largest_number(index) > MAX_INDEX_CONSTANT)
+        fail(importer, "the numbers in an index must stay within 2^40");
+}
+
+int64_t positive_constant(Importer *importer, const Index *index, const char *what) {
+    if (!index || index->count || index->constant < 1 || index->constant > MAX_INDEX_CONSTANT)
+        fail(importer, "%s must be a positive constant", what);
+    return index->constant;
+}
 
 static bool accept(Cursor *cursor, const char *text) {
     bool found = node_is(node_at(cursor->nodes, cursor->position), text);
@@ -70,13 +81,12 @@ static const Index *read_product(Cursor *cursor) {
     Arena *arena = importer->arena;
     const Index *left = read_signed(cursor);
     for (;;) {
+        check_index(importer, left);
         const Node *sign = node_at(cursor->nodes, cursor->position);
         if (!word_in(sign->text, "* floordiv ceildiv mod"))
             return left;
         cursor->position++;
         const Index *right = read_signed(cursor);
-        if (index_weight(left, MAX_TERMS) > MAX_TERMS)
-            fail_at(importer, sign, "an index may have at most %d terms", MAX_TERMS);
         if (node_is(sign, "*") && left->count && right->count)
             fail_at(importer, sign, "a product of two loop variables is not affine");
         if (node_is(sign, "*"))
@@ -98,8 +108,7 @@ static const Index *evaluate(Importer *importer, const Parameters *parameters, N
     Cursor cursor = {importer, parameters, nodes, 0};
     const Index *sum = read_product(&cursor);
     for (;;) {
-        if (index_weight(sum, MAX_TERMS) > MAX_TERMS)
-            fail(importer, "an index may have at most %d terms", MAX_TERMS);
+        check_index(importer, sum);
         if (cursor.position >= nodes.count)
             return index_with_remainders(importer->arena, sum);
         int64_t sign = accept(&cursor, "+") ? 1 : accept(&cursor, "-") ? -1 : 0;
@@ -202,3 +211,55 @@ Range range_here(Importer *importer, const Index *index) {
     return index_range(index_simplify(importer->arena, index, importer->frame->scope),
                        importer->frame->scope);
 }
+
+enum { APPLY, LEAST, GREATEST };
+
+static void lower_apply(Importer *importer, Op *op, int variant) {
+    Point results = apply_map(importer, op->items);
+    if (variant == APPLY && results.rank != 1)
+        fail(importer, "expected a map with one result");
+    define_result(
+        importer, op,
+        item_of_index(importer->arena, TYPE_I64, point_extremum(importer, &results, variant == GREATEST)));
+}
+
+static void lower_delinearize(Importer *importer, Op *op, int variant) {
+    (void)variant;
+    Arena *arena = importer->arena;
+    Node *operand = node_at(op->items, 0);
+    const Index *rest = as_index(importer, use(importer, operand), operand);
+    Point basis = read_point(importer, node_after(op->items, "into"));
+    int count = op->results.count == 1 ? (int)integer_min(op->results.items[0]->number.integer, INT32_MAX)
+                                       : op->results.count;
+    if (count < 1 || (count != basis.rank && count != basis.rank + 1))
+        fail(importer, "expected a result for each element of the basis");
+    Items digits = {NEW_ARRAY(arena, Item, count), count, 0};
+    for (int i = count - 1, next = basis.rank - 1; i > 0; i--) {
+        int64_t radix = positive_constant(importer, basis.at[next--], "each element of its basis");
+        digits.items[i] = item_of_index(arena, TYPE_I64, index_remainder(arena, rest, radix));
+        rest = index_quotient(arena, rest, radix);
+    }
+    digits.items[0] = item_of_index(arena, TYPE_I64, rest);
+    define_results(importer, op, digits);
+}
+
+static void lower_linearize(Importer *importer, Op *op, int variant) {
+    (void)variant;
+    Point digits = read_point(importer, node_named(op->items, "[", 0)),
+          basis = read_point(importer, node_after(op->items, "by"));
+    if (!digits.rank || (digits.rank != basis.rank && digits.rank != basis.rank + 1))
+        fail(importer, "expected an index for each element of the basis");
+    const Index *sum = digits.at[0];
+    for (int i = 1; i < digits.rank; i++)
+        sum = index_add_scaled(
+            importer->arena, digits.at[i],
+            positive_constant(importer, basis.at[i + basis.rank - digits.rank], "each element of its basis"),
+            sum);
+    define_result(importer, op, item_of_index(importer->arena, TYPE_I64, sum));
+}
+
+const Lowering affine_lowerings[] = {
+    {"affine.apply", lower_apply, APPLY},           {"affine.min", lower_apply, LEAST},
+    {"affine.max", lower_apply, GREATEST},          {"affine.delinearize_index", lower_delinearize, 0},
+    {"affine.linearize_index", lower_linearize, 0}, {0},
+};

@@ -37,7 +37,7 @@ static bool is_never_negative(Importer *importer, Item item) {
 static bool fits(Importer *importer, const Index *index, Type type) {
     Range range = range_here(importer, index);
     return type == TYPE_I64
-               ? integer_abs(index->constant) <= MAX_INDEX_CONSTANT
+               ? index_largest_number(index) <= MAX_INDEX_CONSTANT
                : range.low >= type_lowest(type).integer && range.high <= type_highest(type).integer;
 }
 
@@ -178,11 +178,11 @@ Item combine(Importer *importer, const char *kind, Item a, Item b) {
 }
 
 Item reduction_start(Importer *importer, const char *kind, Item type) {
-    Operator update = strncmp(kind, "add", 3) == 0   ? OPERATOR_ADD
-                      : strncmp(kind, "mul", 3) == 0 ? OPERATOR_MULTIPLY
-                      : strncmp(kind, "max", 3) == 0 ? OPERATOR_MAX
-                      : strncmp(kind, "min", 3) == 0 ? OPERATOR_MIN
-                                                     : OPERATOR_NONE;
+    Operator update = word_starts(kind, "add")   ? OPERATOR_ADD
+                      : word_starts(kind, "mul") ? OPERATOR_MULTIPLY
+                      : word_starts(kind, "max") ? OPERATOR_MAX
+                      : word_starts(kind, "min") ? OPERATOR_MIN
+                                                 : OPERATOR_NONE;
     if (!update || word_in(kind, "maxu minu maxui minui"))
         fail(importer, "a reduction by `%s` is not supported", kind);
     fill_extents(importer, &type, (Nodes){0});

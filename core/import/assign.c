@@ -1,6 +1,5 @@
 // Assignments. Lowering casts wherever a type changes; here the casts that the kernel language implies are
 // dropped, and those that keep it from fusing are added.
-#include <string.h>
 
 #include "core/import/importer.h"
 #include "core/ir/walk.h"
@@ -27,22 +26,20 @@ static bool is_test_in(const Importer *importer, const Value *cast, Type type) {
     return value_type(&importer->program, test, cast->type) == type;
 }
 
-static const Value *without_implied_casts(Importer *importer, const Value *value, Type destination);
-
-// Drops the casts that change nothing in an expression that is computed in `type`.
+// Drops the casts that change nothing in an expression that is computed in `type`. It does not look inside
+// those that stay.
 static const Value *dropped(Importer *importer, const Value *value, Type type, bool drops) {
     if (!value->operand_count)
         return value;
-    Value *copy = CLONE(importer->arena, Value, value);
     if (value->kind == VALUE_CAST || value->kind == VALUE_TF32) {
         const Value *operand = value->operands[0];
         if (drops && value->kind == VALUE_CAST && !is_among(importer->written_casts, value) &&
             ((value->type == type && value_type(&importer->program, operand, type) == type) ||
              is_test_in(importer, value, type)))
             return dropped(importer, operand, type, true);
-        copy->operands[0] = without_implied_casts(importer, operand, value->type);
-        return copy;
+        return value;
     }
+    Value *copy = CLONE(importer->arena, Value, value);
     for (int i = 0; i < value->operand_count; i++) {
         const Value *operand = copy->operands[i] = dropped(importer, value->operands[i], type, drops);
         bool is_tested = value->kind == VALUE_OPERATION &&
@@ -54,11 +51,23 @@ static const Value *dropped(Importer *importer, const Value *value, Type type, b
     return copy;
 }
 
+static const Value *without_implied_casts(Importer *importer, const Value *value, Type destination);
+
+// What each cast holds is an expression of its own.
+static const Value *dropped_inside_casts(Importer *importer, const Value *value) {
+    Value *copy = CLONE(importer->arena, Value, value);
+    for (int i = 0; i < value->operand_count; i++)
+        copy->operands[i] = value->kind == VALUE_CAST || value->kind == VALUE_TF32
+                                ? without_implied_casts(importer, value->operands[i], value->type)
+                                : dropped_inside_casts(importer, value->operands[i]);
+    return copy;
+}
+
 static const Value *without_implied_casts(Importer *importer, const Value *value, Type destination) {
     Type type = value_type(&importer->program, value, destination);
     const Value *plain = dropped(importer, value, type, true);
-    return value_type(&importer->program, plain, destination) == type ? plain
-                                                                      : dropped(importer, value, type, false);
+    bool keeps_type = value_type(&importer->program, plain, destination) == type;
+    return dropped_inside_casts(importer, keeps_type ? plain : dropped(importer, value, type, false));
 }
 
 // The other operand of `X op e` or `e op X`, where X is the target and `op` can be an update.
@@ -171,8 +180,7 @@ void copy_item(Importer *importer, Item view, Item source, const char *suffix) {
     Point place;
     int opened = open_elements(importer, &view.shape, suffix, &place);
     assign(importer, item_element(arena, view, &place).value->access, item_element(arena, source, &place));
-    while (opened--)
-        close_statement(importer);
+    close_statements(importer, opened);
 }
 
 void copy_items(Importer *importer, Items views, Items sources) {

@@ -8,9 +8,8 @@ const Index *open_range(Importer *importer, Node *variable, const Index *lower, 
                         const Index *step, Binding binding) {
     Arena *arena = importer->arena;
     const char *name = expect(importer, variable, NODE_VALUE, "a loop variable")->text;
-    if (step->count || step->constant < 1 || step->constant > MAX_INDEX_CONSTANT)
-        fail(importer, "a loop's step must be a positive constant");
-    if (step->constant == 1 && (importer->is_export || !binding_is_gpu(binding))) {
+    if (positive_constant(importer, step, "a loop's step") == 1 &&
+        (importer->is_export || !binding_is_gpu(binding))) {
         Statement *loop = statement_loop(arena, fresh_name(importer, name), lower, upper, (Block){0});
         loop->binding = binding;
         open_frame(importer, loop, false);
@@ -216,7 +215,6 @@ static void lower_if(Importer *importer, Op *op, int is_affine) {
         add_statement(importer, statement_if(arena, conditions, blocks[0], blocks[1]));
     } else if (blocks[0].count || blocks[1].count) {
         test = snapshot(importer, "test", test);
-
         for (int side = 0; side < 2; side++)
             block_append(arena, &importer->frame->block,
                          predicated(importer, blocks[side], test, side, local));
@@ -235,8 +233,7 @@ static void lower_plain_region(Importer *importer, Op *op, int variant) {
         if (statement->kind == STATEMENT_WAIT)
             statement->pending_groups =
                 read_integer(importer, op_attribute(op, "loopwright.pending"), "a number of groups");
-        PUSH(importer->arena, importer->barriers, ++importer->time);
-        add_statement(importer, statement);
+        add_synchronisation(importer, statement);
     }
     bool is_once = strcmp(mark, "once") == 0 && !op->results.count;
     if (is_once)
@@ -267,56 +264,6 @@ static void lower_assertion(Importer *importer, Op *op, int variant) {
         fail(importer, "it fails at these sizes: %s", node_of_kind(op->items, NODE_STRING, 0)->text);
 }
 
-enum { APPLY, LEAST, GREATEST };
-
-static void lower_apply(Importer *importer, Op *op, int variant) {
-    Point results = apply_map(importer, op->items);
-    if (variant == APPLY && results.rank != 1)
-        fail(importer, "expected a map with one result");
-    define_result(
-        importer, op,
-        item_of_index(importer->arena, TYPE_I64, point_extremum(importer, &results, variant == GREATEST)));
-}
-
-static int64_t basis_element(Importer *importer, const Index *element) {
-    if (element->count || element->constant < 1 || element->constant > MAX_INDEX_CONSTANT)
-        fail(importer, "its basis must be positive constants");
-    return element->constant;
-}
-
-static void lower_delinearize(Importer *importer, Op *op, int variant) {
-    (void)variant;
-    Arena *arena = importer->arena;
-    Node *operand = node_at(op->items, 0);
-    const Index *rest = as_index(importer, use(importer, operand), operand);
-    Point basis = read_point(importer, node_after(op->items, "into"));
-    int count = op->results.count == 1 ? (int)integer_min(op->results.items[0]->number.integer, INT32_MAX)
-                                       : op->results.count;
-    if (count < 1 || (count != basis.rank && count != basis.rank + 1))
-        fail(importer, "expected a result for each element of the basis");
-    Items digits = {NEW_ARRAY(arena, Item, count), count, 0};
-    for (int i = count - 1, next = basis.rank - 1; i > 0; i--) {
-        int64_t radix = basis_element(importer, basis.at[next--]);
-        digits.items[i] = item_of_index(arena, TYPE_I64, index_remainder(arena, rest, radix));
-        rest = index_quotient(arena, rest, radix);
-    }
-    digits.items[0] = item_of_index(arena, TYPE_I64, rest);
-    define_results(importer, op, digits);
-}
-
-static void lower_linearize(Importer *importer, Op *op, int variant) {
-    (void)variant;
-    Point digits = read_point(importer, node_named(op->items, "[", 0)),
-          basis = read_point(importer, node_after(op->items, "by"));
-    if (!digits.rank || (digits.rank != basis.rank && digits.rank != basis.rank + 1))
-        fail(importer, "expected an index for each element of the basis");
-    const Index *sum = digits.at[0];
-    for (int i = 1; i < digits.rank; i++)
-        sum = index_add_scaled(importer->arena, digits.at[i],
-                               basis_element(importer, basis.at[i + basis.rank - digits.rank]), sum);
-    define_result(importer, op, item_of_index(importer->arena, TYPE_I64, sum));
-}
-
 const Lowering control_lowerings[] = {
     {"affine.for scf.for loop.for", lower_for, 0},
     {"affine.if", lower_if, true},
@@ -324,10 +271,5 @@ const Lowering control_lowerings[] = {
     {"scf.execute_region memref.alloca_scope", lower_plain_region, 0},
     {"func.call util.call", lower_call, 0},
     {"cf.assert assert", lower_assertion, 0},
-    {"affine.apply", lower_apply, APPLY},
-    {"affine.min", lower_apply, LEAST},
-    {"affine.max", lower_apply, GREATEST},
-    {"affine.delinearize_index", lower_delinearize, 0},
-    {"affine.linearize_index", lower_linearize, 0},
     {0},
 };

@@ -4,10 +4,10 @@
 #include <string.h>
 
 #include "core/base/encoding.h"
+#include "core/base/table.h"
 #include "core/import/stage_text.h"
-#include "core/import/table.h"
 
-enum { LONGEST_TITLE = 200, SHOWN_ROUND_CARET = 60 };
+enum { LONGEST_TITLE = 200 };
 
 typedef enum LineKind {
     LINE_PROSE,
@@ -104,9 +104,14 @@ static void end_stage(Scanner *scanner) {
     stage.title = stage.title ? stage.title : *stage.function ? stage.function : "module";
     if (scanner->has_symbols)
         PUSH(scanner->arena, scanner->dump->stages, stage);
+    // Every stage parses these again.
+    enum { MOST_INHERITED = 250 };
+    int forgotten = scanner->aliases.count > MOST_INHERITED ? scanner->aliases.count - MOST_INHERITED : 0;
+    Pieces inherited = {forgotten ? scanner->aliases.items + forgotten : scanner->aliases.items,
+                        scanner->aliases.count - forgotten, 0};
     *scanner = (Scanner){.arena = scanner->arena,
                          .dump = scanner->dump,
-                         .stage.aliases = {scanner->aliases.items, scanner->aliases.count, 0},
+                         .stage.aliases = inherited,
                          .aliases = scanner->aliases,
                          .caption = scanner->caption,
                          .line = scanner->line,
@@ -265,10 +270,6 @@ static void compare_stages(Dump *dump) {
 }
 
 const Dump *dump_read(Arena *arena, const char *origin, const char *bytes, size_t length, Error *error) {
-    if (length > MAX_DUMP_BYTES) {
-        error_set(error, ERROR_USAGE, "%s is larger than 1 GiB, the most that can be opened", origin);
-        return NULL;
-    }
     Dump *dump = NEW(arena, Dump);
     dump->origin = arena_string(arena, origin);
     dump->text = plain_text(arena, bytes, length);
@@ -289,39 +290,4 @@ const Dump *dump_read(Arena *arena, const char *origin, const char *bytes, size_
         return dump;
     error_set(error, ERROR_USAGE, "%s:1:1: there is no MLIR here: no module, function or operation", origin);
     return NULL;
-}
-
-int stage_line(const Stage *stage, const char *place) {
-    int line = stage->line;
-    const char *start = stage->pieces.items[0].start;
-    for (const char *at = start; at < place; at++)
-        line += *at == '\n';
-    for (const char *at = place; at < start; at++)
-        line -= *at == '\n';
-    return line;
-}
-
-static bool continues_character(char byte) {
-    return ((unsigned char)byte & 0xc0) == 0x80;
-}
-
-static int count_characters(const char *start, const char *end) {
-    int count = 0;
-    for (; start < end; start++)
-        count += !continues_character(*start);
-    return count;
-}
-
-bool stage_error(const Dump *dump, const Stage *stage, const char *place, Error *error, const char *message) {
-    const char *start = place;
-    while (start > dump->text && start[-1] != '\n')
-        start--;
-    error_set(error, ERROR_USAGE, "%s:%d:%d: %s\n  ", dump->origin, stage_line(stage, place),
-              count_characters(start, place) + 1, message);
-    while (start < place &&
-           (place - start > SHOWN_ROUND_CARET || *start == ' ' || continues_character(*start)))
-        start++;
-    for (const char *at = start; *at && *at != '\n' && at - place < SHOWN_ROUND_CARET; at++)
-        error_append(error, "%c", *at == '\t' ? ' ' : *at);
-    return error_append(error, "\n  %*s^", count_characters(start, place), "");
 }

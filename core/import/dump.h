@@ -5,8 +5,6 @@
 #include "core/base/error.h"
 #include "core/base/text.h"
 
-enum { MAX_DUMP_BYTES = 1 << 30 };
-
 // Lines of MLIR with no prose among them.
 typedef struct Piece {
     const char *start, *end;
@@ -19,7 +17,7 @@ typedef struct Stage {
     const char *function; // the first function's name, or ""
     int line;             // of the file, where its first piece starts
     Pieces pieces;        // at least one
-    Pieces aliases;       // that were defined before it, with no separator between
+    Pieces aliases;       // the latest that were defined before it, with no separator between
     int base;             // the earlier stage that it is a change of, from 0; or -1
     bool is_unchanged;    // from its base, but for names and spacing
     bool is_unbalanced;   // its brackets do not pair up
@@ -34,9 +32,3 @@ typedef struct Dump {
 // Finds the stages in a file's bytes. A stage starts at an "IR Dump" header, at a `// -----` line, and at a
 // module that follows another. Other text round them is passed over. Fails if there is no MLIR at all.
 const Dump *dump_read(Arena *arena, const char *origin, const char *bytes, size_t length, Error *error);
-
-// Sets an error that gives the line and column of a place in a stage, and shows it. Returns false.
-bool stage_error(const Dump *dump, const Stage *stage, const char *place, Error *error, const char *message);
-
-// The line of the file on which a place in a stage lies.
-int stage_line(const Stage *stage, const char *place);

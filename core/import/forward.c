@@ -5,6 +5,8 @@
 //     for k in K:                  =>        C[i, j] += A[i, k] * B[k, j]
 //       t += A[i, k] * B[k, j]
 //     C[i, j] = t
+#include <string.h>
+
 #include "core/import/importer.h"
 #include "core/ir/walk.h"
 
@@ -64,11 +66,14 @@ static Access moved(Rewriter *rewriter, Access access, const Scope *scope) {
 }
 
 // Whether anything is computed from a buffer, other than its own elements.
-static bool is_needed(Arena *arena, Block block, Name buffer) {
-    Block assignments = block_collect(arena, block, STATEMENT_ASSIGN);
-    for (int i = 0; i < assignments.count; i++)
-        if (assignments.items[i]->target.buffer != buffer && value_reads(assignments.items[i]->value, buffer))
+static bool is_needed(Block block, Name buffer) {
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        if (statement->kind == STATEMENT_ASSIGN
+                ? statement->target.buffer != buffer && value_reads(statement->value, buffer)
+                : is_needed(statement->body, buffer) || is_needed(statement->otherwise, buffer))
             return true;
+    }
     return false;
 }
 
@@ -80,43 +85,63 @@ static Block without_stores(Rewriter *rewriter, Statement *rebuilt, const Statem
     return is_dead ? (Block){0} : block_of(rewriter->arena, rebuilt);
 }
 
-// The block without the buffer that is declared at a position, if it can do without.
-static Block forward_buffer(Importer *importer, Block block, int position) {
+// Whether the value may lie in the place that it moves to while these statements run.
+static bool is_place_free(Importer *importer, Block between, Name place) {
     Arena *arena = importer->arena;
-    const Buffer *buffer = block.items[position]->buffer;
-    int first = block.count, last = -1;
-    for (int i = position + 1; i < block.count; i++) {
-        if (statement_touches(block.items[i], buffer->name)) {
+    ArenaMark mark = arena_mark(arena);
+    // Threads that meet at a barrier may be using the place for something else.
+    bool is_in_thread = scope_find_binding(importer->frame->scope, binding_is_thread);
+    bool is_free = !block_touches(between, place) && !names_contain(block_names(arena, between), place) &&
+                   !(is_in_thread && block_collect(arena, between, STATEMENT_BARRIER).count);
+    arena_rewind(arena, mark);
+    return is_free;
+}
+
+static void remove_statement(Block *block, int position) {
+    block->count--;
+    memmove(block->items + position, block->items + position + 1,
+            sizeof *block->items * (size_t)(block->count - position));
+}
+
+// Rewrites, in place, those statements from `first` up to `end` that touch a buffer.
+static void rewrite_uses(Importer *importer, Rewriter rewriter, Block *block, int first, int end,
+                         Name buffer) {
+    for (int i = end - 1; i >= first; i--) {
+        if (!statement_touches(block->items[i], buffer))
+            continue;
+        Block rewritten = rewrite_block(&rewriter, block_slice(*block, i, i + 1), importer->frame->scope);
+        if (rewritten.count)
+            block->items[i] = rewritten.items[0];
+        else
+            remove_statement(block, i);
+    }
+}
+
+// Takes the buffer that is declared at a position out of the block, if the block can do without.
+static void forward_buffer(Importer *importer, Block *block, int position) {
+    Arena *arena = importer->arena;
+    const Buffer *buffer = block->items[position]->buffer;
+    Name name = buffer->name;
+    int first = block->count, last = -1;
+    for (int i = position + 1; i < block->count; i++) {
+        if (statement_touches(block->items[i], name)) {
             first = last < 0 ? i : first;
             last = i;
         }
     }
-    Block result = block_slice(block, 0, position);
-    Name name = buffer->name;
-    bool is_invented = ((Storage *)table_get(&importer->storage, name))->is_invented;
-    if (last < 0 ? !importer->is_export
-                 : is_invented && !is_needed(arena, block_slice(block, first, last + 1), name)) {
-        Rewriter remover = {arena, &name, .statement = without_stores};
-        block_append(
-            arena, &result,
-            rewrite_block(&remover, block_slice(block, position + 1, block.count), importer->frame->scope));
-        return result;
-    }
+    bool is_invented = storage_named(importer, name)->is_invented;
     Move move;
-    if (last < 0 || !is_invented || !read_move(importer, block.items[last], buffer, &move))
-        return block;
-    Block between = block_slice(block, first, last);
-    // Threads that meet at a barrier may be using the place for something else.
-    bool is_in_thread = scope_find_binding(importer->frame->scope, binding_is_thread);
-    if (block_touches(between, move.to.buffer) ||
-        names_contain(block_names(arena, between), move.to.buffer) ||
-        (is_in_thread && block_collect(arena, between, STATEMENT_BARRIER).count))
-        return block;
-    block_append(arena, &result, block_slice(block, position + 1, first));
-    block_append(arena, &result,
-                 rewrite_block(&(Rewriter){arena, &move, .access = moved}, between, importer->frame->scope));
-    block_append(arena, &result, block_slice(block, last + 1, block.count));
-    return result;
+    if (last < 0 ? !importer->is_export
+                 : is_invented && !is_needed(block_slice(*block, first, last + 1), name)) {
+        rewrite_uses(importer, (Rewriter){arena, &name, .statement = without_stores}, block, first, last + 1,
+                     name);
+        remove_statement(block, position);
+    } else if (last >= 0 && is_invented && read_move(importer, block->items[last], buffer, &move) &&
+               is_place_free(importer, block_slice(*block, first, last), move.to.buffer)) {
+        remove_statement(block, last);
+        rewrite_uses(importer, (Rewriter){arena, &move, .access = moved}, block, first, last, name);
+        remove_statement(block, position);
+    }
 }
 
 Block forward_copies(Importer *importer, Block block) {
@@ -136,6 +161,6 @@ Block forward_copies(Importer *importer, Block block) {
     }
     for (int i = result.count - 1; i >= 0; i--)
         if (result.items[i]->kind == STATEMENT_BUFFER)
-            result = forward_buffer(importer, result, i);
+            forward_buffer(importer, &result, i);
     return result;
 }

@@ -33,8 +33,8 @@ static void collect(Reader *reader, Ops ops, Symbols *symbols, Node *loose, cons
         } else if (is_function || word_in(op->name, "memref.global global_memref util.global")) {
             PUSH(reader->arena, *symbols,
                  (Symbol){name->text, op, is_function ? last_region(op) : node_at(op->items, -1)});
-        } else if (strncmp(op->name, "transform.", strlen("transform.")) != 0 &&
-                   !strstr(op->name, ".export") && !strstr(op->name, "_end")) {
+        } else if (!word_starts(op->name, "transform.") && !strstr(op->name, ".export") &&
+                   !strstr(op->name, "_end")) {
             PUSH(reader->arena, loose->body, op);
         }
     }
@@ -174,9 +174,7 @@ void lower_entry(Importer *importer, const Symbol *function) {
             storage_of(importer, result.value)->is_invented = true;
         copy_item(importer, output, result, "_out");
     }
-    Block *body = &importer->frame->block;
-    while (!importer->is_export && body->count && body->items[body->count - 1]->kind == STATEMENT_BARRIER)
-        body->count--;
-    while (opened--)
-        close_statement(importer);
+    if (!importer->is_export)
+        drop_last_barriers(importer);
+    close_statements(importer, opened);
 }

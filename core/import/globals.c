@@ -1,6 +1,5 @@
 // What a function gets from outside other than by its arguments: globals, and IREE's bindings.
 #include <inttypes.h>
-#include <string.h>
 
 #include "core/import/importer.h"
 

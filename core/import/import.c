@@ -21,9 +21,8 @@ static int nest_depth(const Node *region) {
     int deepest = 0;
     for (int i = 0; i < region->body.count; i++) {
         const Op *op = region->body.items[i];
-        int depth = strncmp(op->name, "linalg.", strlen("linalg.")) == 0
-                        ? 3 - 2 * word_in(op->name, "linalg.fill linalg.copy")
-                        : word_in(op->name, "gpu.launch gpu.launch_func") * 6;
+        int depth = word_starts(op->name, "linalg.") ? 3 - 2 * word_in(op->name, "linalg.fill linalg.copy")
+                                                     : word_in(op->name, "gpu.launch gpu.launch_func") * 6;
         for (int j = 0; j < op->items.count; j++)
             if (op->items.items[j]->kind == NODE_REGION)
                 depth = (int)integer_max(depth, 1 + nest_depth(op->items.items[j]));

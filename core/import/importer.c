@@ -1,20 +1,13 @@
 #include "core/import/importer.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <string.h>
 
 #include "core/base/interrupt.h"
-#include "core/ir/parse.h"
-#include "core/ir/walk.h"
 
 enum {
     MAX_EFFORT = 200000,      // operations lowered, with calls written out
     MAX_LOWERING_DEPTH = 200, // regions and calls
-    MAX_INDEX_WEIGHT = 400,
-    HEAVIEST_EXPRESSION = 300,
-    HEAVIEST_REPEATED = 7, // anything heavier is computed once
-    LONGEST_NAME = 56,
 };
 
 static const char terminators[] =
@@ -76,9 +69,9 @@ Node *expect_region(Importer *importer, const Op *op, int skipped) {
 }
 
 static const Lowering *find_lowering(Importer *importer, const char *name) {
-    static const Lowering *const parts[] = {arithmetic_lowerings, control_lowerings, parallel_lowerings,
-                                            memory_lowerings,     view_lowerings,    global_lowerings,
-                                            linalg_lowerings,     vector_lowerings};
+    static const Lowering *const parts[] = {
+        affine_lowerings, arithmetic_lowerings, launch_lowerings, control_lowerings, parallel_lowerings,
+        memory_lowerings, view_lowerings,       global_lowerings, linalg_lowerings,  vector_lowerings};
     if (!importer->lowerings.count)
         for (int i = 0; i < LENGTH(parts); i++)
             for (const Lowering *row = parts[i]; row->names; row++)
@@ -90,7 +83,7 @@ static const Lowering *find_lowering(Importer *importer, const char *name) {
     const Lowering *row = table_get(&importer->lowerings, name);
     // The standard dialect, whose prefix was optional, was split into these.
     static const char *const heirs[] = {"arith", "math", "memref", "func", "vector"};
-    const char *bare = strncmp(name, "std.", 4) == 0 ? name + 4 : name;
+    const char *bare = word_starts(name, "std.") ? name + 4 : name;
     for (int i = 0; i < LENGTH(heirs) && !row && !strchr(bare, '.'); i++)
         row = table_get(&importer->lowerings, arena_format(importer->arena, "%s.%s", heirs[i], bare));
     return row ? row : find_named_linalg(importer->arena, name);
@@ -134,198 +127,4 @@ Op *lower_region(Importer *importer, const Node *region) {
     importer->depth--;
     importer->op = outer;
     return terminator ? terminator : CLONE(importer->arena, Op, (&(Op){.name = "", .place = outer->place}));
-}
-
-static const char *key_of(Importer *importer, const char *name, int64_t position) {
-    return position ? arena_format(importer->arena, "%s#%" PRId64, name, position) : name;
-}
-
-static void check_indices(Importer *importer, const Value *value) {
-    int weight = value->kind == VALUE_INDEX ? index_weight(value->index, MAX_INDEX_WEIGHT) : 0;
-    for (int i = 0; value->kind == VALUE_LOAD && i < value->access.rank; i++)
-        weight += index_weight(value->access.indices[i], MAX_INDEX_WEIGHT);
-    for (int i = 0; value->kind == VALUE_GUARDED && i < value->conditions.count; i++)
-        weight += index_weight(value->conditions.items[i].index, MAX_INDEX_WEIGHT);
-    if (weight > MAX_INDEX_WEIGHT)
-        fail(importer, "its indices have more than %d terms", MAX_INDEX_WEIGHT);
-    for (int i = 0; i < value->operand_count; i++)
-        check_indices(importer, value->operands[i]);
-}
-
-static void define_at(Importer *importer, Node *name, int64_t position, Item item) {
-    bool is_heavy = item.value && value_weight(item.value, HEAVIEST_EXPRESSION) > HEAVIEST_EXPRESSION;
-    if (item.value)
-        check_indices(importer, item.value);
-    if (item.home)
-        check_indices(importer, item.home);
-    if (item.value && item.form != FORM_MEMREF && (name->is_stored || is_heavy))
-        item = snapshot(importer, name->text, item);
-    Definition *definition = NEW(importer->arena, Definition);
-    *definition = (Definition){item, name, importer->frame, ++importer->time, 0};
-    table_set(importer->arena, &importer->values, key_of(importer, name->text, position), definition);
-}
-
-void define(Importer *importer, Node *name, Item item) {
-    define_at(importer, expect(importer, name, NODE_VALUE, "a name such as %x"), 0, item);
-}
-
-void define_results(Importer *importer, const Op *op, Items items) {
-    int64_t named = 0;
-    for (int i = 0; i < op->results.count; i++)
-        named =
-            integer_add(named, integer_max(0, integer_min(op->results.items[i]->number.integer, INT32_MAX)));
-    if (op->results.count && named != items.count)
-        fail(importer, "it has %d result%s, but %" PRId64 " named", items.count, items.count == 1 ? "" : "s",
-             named);
-    for (int i = 0, next = 0; i < op->results.count; i++)
-        for (int64_t j = 0; j < op->results.items[i]->number.integer && next < items.count; j++)
-            define_at(importer, op->results.items[i], j, items.items[next++]);
-}
-
-void define_result(Importer *importer, const Op *op, Item item) {
-    define_results(importer, op, (Items){.items = &item, .count = 1});
-}
-
-static Definition *definition_of(Importer *importer, Node *value) {
-    expect(importer, value, NODE_VALUE, "a value such as %x");
-    const char *key = key_of(importer, value->text, value->number.integer);
-    Definition *definition = table_get(&importer->values, key);
-    if (!definition || definition->frame->end)
-        fail_at(importer, value, "%%%s is not defined here", key);
-    return definition;
-}
-
-Item peek(Importer *importer, Node *value) {
-    return definition_of(importer, value)->item;
-}
-
-static void store_next_time(Importer *importer, Definition *definition) {
-    importer->starts_again |= !definition->name->is_stored;
-    definition->name->is_stored = true;
-}
-
-Item use_raw(Importer *importer, Node *value, const Cut *replaced) {
-    Definition *definition = definition_of(importer, value);
-    Item item = definition->item;
-    if (!item.value || item.form == FORM_MEMREF)
-        return item;
-    PUSH(importer->arena, importer->uses, (Use){definition, importer->frame, ++importer->time, replaced});
-    bool is_repeated = definition->uses++;
-    for (Frame *frame = importer->frame; frame && frame != definition->frame; frame = frame->parent)
-        is_repeated |= frame->header && frame->header->kind == STATEMENT_LOOP;
-    if (is_repeated && value_weight(item.value, HEAVIEST_REPEATED) > HEAVIEST_REPEATED)
-        store_next_time(importer, definition);
-    return item;
-}
-
-Item use(Importer *importer, Node *value) {
-    Item item = use_raw(importer, value, NULL);
-    if (item.is_fused)
-        store_next_time(importer, definition_of(importer, value));
-    item.is_fused = false;
-    // Any values will do for those of tensor.empty.
-    item.value = item.value ? item.value : value_integer(importer->arena, 0);
-    return item;
-}
-
-Items use_all(Importer *importer, Nodes values) {
-    Items items = {0};
-    for (int i = 0; i < values.count; i++)
-        PUSH(importer->arena, items, use(importer, values.items[i]));
-    return items;
-}
-
-// Whether all that the value reads is integer arguments, which with `asks` are asked for.
-static bool reads_only_sizes(Importer *importer, const Value *value, bool asks, int *count) {
-    if (value->kind == VALUE_LOAD) {
-        if (asks)
-            ask_for_size(importer, value->access.buffer, "N");
-        ++*count;
-        return storage_of(importer, value)->is_size;
-    }
-    for (int i = 0; i < value->operand_count; i++)
-        if (!reads_only_sizes(importer, value->operands[i], asks, count))
-            return false;
-    return true;
-}
-
-const Index *as_index(Importer *importer, Item item, const Node *node) {
-    const Index *index = item_index(importer->arena, item);
-    int count = 0;
-    if (item.form != FORM_SCALAR || type_is_float(item.type))
-        fail_at(importer, node, "expected an index");
-    if (index)
-        return index;
-    if (!reads_only_sizes(importer, item.value, false, &count))
-        fail_at(importer, node, "an index or a bound that depends on data is not supported");
-    if (!count)
-        fail_at(importer, node, "an index or a bound must be affine in the loop variables, and below 2^40");
-    reads_only_sizes(importer, item.value, true, &count);
-    return index_constant(importer->arena, 1);
-}
-
-void open_frame(Importer *importer, Statement *header, bool is_otherwise) {
-    Frame *outer = importer->frame, *frame = NEW(importer->arena, Frame);
-    *frame = (Frame){.parent = outer, .header = header, .start = ++importer->time};
-    if (header && scope_depth(outer->scope) >= MAX_NESTING - 2)
-        fail(importer, "loops are nested more than %d deep", MAX_NESTING - 2);
-    if (header)
-        frame->scope =
-            (is_otherwise ? scope_enter_otherwise : scope_enter)(importer->arena, outer->scope, header);
-    else if (outer)
-        frame->scope = outer->scope;
-    importer->frame = frame;
-}
-
-Block close_frame(Importer *importer) {
-    Frame *frame = importer->frame;
-    frame->end = ++importer->time;
-    importer->frame = frame->parent;
-    return block_slice(frame->block, 0, frame->block.count);
-}
-
-void close_statement(Importer *importer) {
-    Statement *header = importer->frame->header;
-    header->body = close_frame(importer);
-    if (header->body.count)
-        add_statement(importer, header);
-}
-
-const Index *open_loop(Importer *importer, const char *name, const Index *extent, Binding binding) {
-    Arena *arena = importer->arena;
-    Statement *loop =
-        statement_loop(arena, fresh_name(importer, name), index_constant(arena, 0), extent, (Block){0});
-    loop->binding = binding;
-    open_frame(importer, loop, false);
-    return index_variable(arena, loop->name);
-}
-
-void add_statement(Importer *importer, const Statement *statement) {
-    if (++importer->statements > MAX_STATEMENTS)
-        fail(importer, "a kernel may have at most %d statements", MAX_STATEMENTS);
-    PUSH(importer->arena, importer->frame->block, statement);
-}
-
-const char *name_from_mlir(Arena *arena, const char *spelling) {
-    char *name = arena_format(arena, "%s%.*s", isdigit((unsigned char)*spelling) || !*spelling ? "t" : "",
-                              LONGEST_NAME, spelling);
-    for (char *at = name; *at; at++)
-        if (!isalnum((unsigned char)*at) || (unsigned char)*at > 127)
-            *at = '_';
-    return is_valid_name(name) ? name : arena_format(arena, "%s_", name);
-}
-
-Name fresh_name(Importer *importer, const char *wanted) {
-    Arena *arena = importer->arena;
-    const char *name = name_from_mlir(arena, wanted), *root = name;
-    int *last = table_get(&importer->names, root);
-    while (last && table_get(&importer->names, name))
-        name = arena_format(arena, "%s_%d", root, ++*last);
-    table_set(arena, &importer->names, name, CLONE(arena, int, &(int){1}));
-    return name_of(name);
-}
-
-const char *result_name(const Op *op, int position, const char *otherwise) {
-    return op->results.count ? op->results.items[position < op->results.count ? position : 0]->text
-                             : otherwise;
 }

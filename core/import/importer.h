@@ -5,10 +5,10 @@
 // before its use, it marks the syntax tree so that the value gets a buffer of its own, and starts again.
 #pragma once
 
+#include "core/base/table.h"
 #include "core/import/import.h"
 #include "core/import/item.h"
 #include "core/import/syntax.h"
-#include "core/import/table.h"
 #include "core/ir/scope.h"
 
 typedef struct Importer Importer;
@@ -21,8 +21,9 @@ typedef struct Lowering {
 } Lowering;
 
 // The table, in parts that each end with {0}.
-extern const Lowering arithmetic_lowerings[], control_lowerings[], parallel_lowerings[], memory_lowerings[],
-    view_lowerings[], global_lowerings[], linalg_lowerings[], vector_lowerings[];
+extern const Lowering affine_lowerings[], arithmetic_lowerings[], launch_lowerings[], control_lowerings[],
+    parallel_lowerings[], memory_lowerings[], view_lowerings[], global_lowerings[], linalg_lowerings[],
+    vector_lowerings[];
 
 // The row for one of linalg's products, convolutions and poolings, which have a table of their own; or NULL.
 const Lowering *find_named_linalg(Arena *arena, const char *name);
@@ -86,7 +87,7 @@ struct Importer {
     Table lowerings, values, storage, names, globals;
     Frame *frame;
     Op *op; // being lowered
-    int time, depth, effort, statements;
+    int time, depth, effort, statements, constant_elements;
     LIST(Use) uses;
     LIST(int) barriers;
     bool starts_again;
@@ -100,7 +101,7 @@ struct Importer {
     const Index *workgroup[3];       // the variables of the loops put round a function that reads those ids
 };
 
-// importer.c: operations, values, blocks and names.
+// importer.c: failures, and finding the row for each operation.
 
 // Fails at the operation being lowered, or at a node if it is present.
 _Noreturn void fail(Importer *importer, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -121,6 +122,8 @@ Op *lower_region(Importer *importer, const Node *region);
 // Lowers an operation as if it had another name.
 void lower_as(Importer *importer, Op *op, const char *name);
 
+// values.c
+
 // Gives a value its meaning; and the operation's results theirs.
 void define(Importer *importer, Node *name, Item item);
 void define_results(Importer *importer, const Op *op, Items items);
@@ -136,16 +139,24 @@ Items use_all(Importer *importer, Nodes values);
 // The index that an item must be. One that depends on an integer argument has that asked for as a size.
 const Index *as_index(Importer *importer, Item item, const Node *node);
 
+// frames.c
+
 // Opens the body of a statement; and closes it, returning what it holds. `close_statement` then adds the
 // statement, with that body, to the block round it.
 void open_frame(Importer *importer, Statement *header, bool is_otherwise);
 Block close_frame(Importer *importer);
 void close_statement(Importer *importer);
+void close_statements(Importer *importer, int count);
 
 // Opens a loop from 0, and returns its variable.
 const Index *open_loop(Importer *importer, const char *name, const Index *extent, Binding binding);
 
+// Adds a statement to the current block; and a barrier, commit or wait, which is also logged.
 void add_statement(Importer *importer, const Statement *statement);
+void add_synchronisation(Importer *importer, const Statement *statement);
+
+// Removes the barriers that the current block ends with.
+void drop_last_barriers(Importer *importer);
 
 // A name that the kernel language allows and nothing has yet, as near as can be to an SSA or symbol name.
 Name fresh_name(Importer *importer, const char *wanted);
@@ -159,6 +170,9 @@ const char *result_name(const Op *op, int position, const char *otherwise);
 // A parameter or a temporary for an item's elements, and the view of it in the item's form. A temporary is
 // declared here.
 Item add_buffer(Importer *importer, const char *name, Role role, Item model);
+
+// What is known of a buffer, or of the one that a load names.
+Storage *storage_named(const Importer *importer, Name buffer);
 Storage *storage_of(const Importer *importer, const Value *load);
 
 // Logs a write to what a load names.
@@ -199,7 +213,7 @@ int open_elements(Importer *importer, const Point *shape, const char *suffix, Po
 // "i", "j", "k" and so on, with a suffix.
 const char *loop_letter(Importer *importer, int position, const char *suffix);
 
-// types.c: types, constants and sizes.
+// types.c
 
 // An undefined item of a type. Its dynamic extents are NULL.
 Item read_type(Importer *importer, const Node *type);
@@ -207,16 +221,26 @@ Item read_type(Importer *importer, const Node *type);
 // The last type that an operation names.
 Item result_type(Importer *importer, const Op *op);
 
-// Fills in an item's dynamic extents from values; or from `sizes`, where it has this name.
+// Fills in an item's dynamic extents from values.
 void fill_extents(Importer *importer, Item *item, Nodes values);
+
+// The memory space of a memref type, for an allocation here.
+Space read_space(Importer *importer, const Node *type);
+
+// Fails unless two items could have one shape; or are also of one type.
+void expect_same_shape(Importer *importer, Item a, Item b);
+void expect_alike(Importer *importer, Item a, Item b);
+
+// sizes.c
+
+// Fills in an item's dynamic extents from `sizes`, where it has this name.
 void size_extents(Importer *importer, Item *item, const char *name);
 
 // An integer from `sizes`, or NULL; and asking for one.
 const Index *given_size(Importer *importer, const char *name);
 void ask_for_size(Importer *importer, const char *name, const char *example);
 
-// The memory space of a memref type, for an allocation here.
-Space read_space(Importer *importer, const Node *type);
+// constants.c
 
 // The item that the constant at the start of `nodes` is. One that is not a splat becomes a const parameter,
 // as does any with `is_parameter`.
@@ -226,11 +250,13 @@ Item read_constant(Importer *importer, Nodes nodes, Item type, const char *name,
 int64_t read_integer(Importer *importer, Node *node, const char *what);
 Integers read_integers(Arena *arena, const Node *node);
 
-// Fails unless two items could have one shape; or are also of one type.
-void expect_same_shape(Importer *importer, Item a, Item b);
-void expect_alike(Importer *importer, Item a, Item b);
-
 // affine.c: indices.
+
+// Fails if an index has too many terms, or numbers that are too large.
+void check_index(Importer *importer, const Index *index);
+
+// The number that an index, which may be NULL, must be. `what` names it in the message.
+int64_t positive_constant(Importer *importer, const Index *index, const char *what);
 
 // An expression in values and numbers; and each of those in a pair of brackets.
 const Index *read_index(Importer *importer, Nodes nodes);
@@ -249,7 +275,7 @@ const Index *point_extremum(Importer *importer, const Point *point, bool is_grea
 // The interval of an index here.
 Range range_here(Importer *importer, const Index *index);
 
-// memory.c and views.c
+// memory.c
 
 // An operand that must be a memref.
 Item use_memref(Importer *importer, Node *value);

@@ -39,6 +39,10 @@ Point point_at(Arena *arena, const Point *indices, const Point *point) {
     return result;
 }
 
+Items items_of(Arena *arena, Item item) {
+    return (Items){.items = CLONE(arena, Item, &item), .count = 1};
+}
+
 Item item_of_value(Type type, const Value *value) {
     return (Item){.type = type, .value = value};
 }
@@ -179,19 +183,6 @@ Item item_selected(Arena *arena, Item test, Item chosen, Item otherwise) {
 
 bool is_same_load(const Value *a, const Value *b) {
     return a && b && a->kind == VALUE_LOAD && b->kind == VALUE_LOAD && access_equal(a->access, b->access);
-}
-
-int index_weight(const Index *index, int limit) {
-    int weight = 0;
-    for (int i = 0; i < index->count && weight <= limit; i++) {
-        Term term = index->terms[i];
-        weight++;
-        if (term.kind != TERM_VARIABLE)
-            weight += index_weight(term.operand, limit - weight);
-        if (term_is_extremum(term))
-            weight += index_weight(term.other, limit - weight);
-    }
-    return weight;
 }
 
 int value_weight(const Value *value, int limit) {

@@ -39,6 +39,9 @@ Point point_of_placeholders(Arena *arena, int rank);
 const Index *index_at(Arena *arena, const Index *index, const Point *point);
 Point point_at(Arena *arena, const Point *indices, const Point *point);
 
+// A list of one.
+Items items_of(Arena *arena, Item item);
+
 // Scalars.
 Item item_of_value(Type type, const Value *value);
 Item item_of_integer(Arena *arena, Type type, int64_t integer);
@@ -69,9 +72,8 @@ Item item_selected(Arena *arena, Item test, Item chosen, Item otherwise);
 // Whether two values are loads that are written alike.
 bool is_same_load(const Value *a, const Value *b);
 
-// The number of nodes in a value or an index, counted no further than just past `limit`.
+// The number of nodes in a value, counted no further than just past `limit`.
 int value_weight(const Value *value, int limit);
-int index_weight(const Index *index, int limit);
 
 // The index with each `x - n * (x // n)` written as `x % n`.
 const Index *index_with_remainders(Arena *arena, const Index *index);

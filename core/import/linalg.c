@@ -54,10 +54,6 @@ static const Named named_operations[] = {
     {"pooling_ndhwc_sum pooling_ndhwc_max pooling_ndhwc_min", "ndhwctrs", "nDHWc,trs,ndhwc"},
 };
 
-static Items items_of(Importer *importer, Item item) {
-    return (Items){.items = CLONE(importer->arena, Item, &item), .count = 1};
-}
-
 // ins(...) outs(...); or, as it once was, one list whose last entry is the output.
 static Structured read_operands(Importer *importer, const Op *op) {
     Arena *arena = importer->arena;
@@ -116,7 +112,7 @@ static Items run_payload(Importer *importer, const Structured *nest, Items eleme
     lower_as(importer, &payload, payload.name);
     importer->op = outer;
     payload.results.items[0]->number.integer = 0;
-    return items_of(importer, use(importer, payload.results.items[0]));
+    return items_of(importer->arena, use(importer, payload.results.items[0]));
 }
 
 // The body of linalg.map and linalg.reduce has its arguments before the braces, or is in the short form.
@@ -127,8 +123,7 @@ static void read_body(Importer *importer, const Op *op, Structured *nest) {
     if (has_flags || (node_is(first, "{") && first->children.count == 1)) {
         nest->kind = has_flags ? first->body.items[0]->name : payload->text;
         nest->body = run_payload;
-        if (strncmp(nest->kind, "arith.", strlen("arith.")) != 0 &&
-            strncmp(nest->kind, "math.", strlen("math.")) != 0)
+        if (!word_starts(nest->kind, "arith.") && !word_starts(nest->kind, "math."))
             fail(importer, "the operation %s is not supported as a body", nest->kind);
         return;
     }
@@ -180,17 +175,17 @@ static Items apply_function(Importer *importer, const Structured *nest, Items el
     Type type = elements.items[nest->inputs].type;
     Item first = item_converted(arena, elements.items[0], type);
     if (nest->inputs == 2)
-        return items_of(importer,
+        return items_of(importer->arena,
                         combine(importer, nest->kind, first, item_converted(arena, elements.items[1], type)));
     if (nest->inputs == 1 && word_in(nest->kind, "copy fill transpose broadcast"))
-        return items_of(importer, first);
+        return items_of(importer->arena, first);
     if (nest->inputs == 1 && word_in(nest->kind, "square"))
-        return items_of(importer, combine(importer, "mul", first, first));
+        return items_of(importer->arena, combine(importer, "mul", first, first));
     if (nest->inputs == 1 && word_in(nest->kind, "reciprocal"))
-        return items_of(importer, combine(importer, "div", item_of_integer(arena, type, 1), first));
+        return items_of(importer->arena, combine(importer, "div", item_of_integer(arena, type, 1), first));
     for (int i = 0; i < LENGTH(functions) && nest->inputs == 1 && type_is_float(type); i++)
         if (word_in(nest->kind, functions[i].names))
-            return items_of(importer, item_operation(arena, functions[i].operation, first, first));
+            return items_of(importer->arena, item_operation(arena, functions[i].operation, first, first));
     fail(importer, "the function `%s` is not supported on these operands", nest->kind);
 }
 
@@ -308,7 +303,7 @@ static Items pool(Importer *importer, const Structured *nest, Items elements) {
 static void lower_named(Importer *importer, Op *op, int row) {
     Structured nest = read_operands(importer, op);
     const char *name = short_name(op);
-    bool pools = strncmp(name, "pooling", strlen("pooling")) == 0;
+    bool pools = word_starts(name, "pooling");
     if (nest.inputs != 2)
         fail(importer, "expected two inputs");
     nest.reads_outputs = true;
@@ -320,7 +315,7 @@ static void lower_named(Importer *importer, Op *op, int row) {
 }
 
 const Lowering *find_named_linalg(Arena *arena, const char *name) {
-    for (int i = 0; i < LENGTH(named_operations) && strncmp(name, "linalg.", strlen("linalg.")) == 0; i++)
+    for (int i = 0; i < LENGTH(named_operations) && word_starts(name, "linalg."); i++)
         if (word_in(name + strlen("linalg."), named_operations[i].names))
             return CLONE(arena, Lowering, (&(Lowering){name, lower_named, i}));
     return NULL;
@@ -334,8 +329,8 @@ static Items softmax_pass(Importer *importer, const Structured *nest, Items elem
         term = item_operation(importer->arena, OPERATOR_EXP,
                               combine(importer, "sub", term, elements.items[1]), term);
     Item other = elements.items[nest->inputs > 2 ? 2 : nest->inputs];
-    return items_of(importer, nest->inputs > 2 ? combine(importer, nest->kind, term, other)
-                                               : combine(importer, nest->kind, other, term));
+    return items_of(importer->arena, nest->inputs > 2 ? combine(importer, nest->kind, term, other)
+                                                      : combine(importer, nest->kind, other, term));
 }
 
 static void lower_softmax(Importer *importer, Op *op, int variant) {

@@ -214,8 +214,7 @@ static void lower_generate(Importer *importer, Op *op, int pads) {
                                 element);
     }
     copy_item(importer, item_element(arena, result, &place), element, "_copy");
-    while (opened--)
-        close_statement(importer);
+    close_statements(importer, opened);
     define_result(importer, op, result);
 }
 

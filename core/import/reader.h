@@ -22,3 +22,6 @@ _Noreturn void reader_fail(Reader *reader, const char *place, const char *format
 
 // Leaves it with the error that is already set.
 _Noreturn void reader_escape(Reader *reader);
+
+// The line of the file on which a place in a stage lies.
+int stage_line(const Stage *stage, const char *place);

@@ -81,7 +81,7 @@ static Block promote_allocations(Importer *importer, Block body, Sites sites) {
             last = sites.items[i]->buffer;
     for (int i = 0; i < body.count; i++) {
         Storage *storage = body.items[i]->kind == STATEMENT_BUFFER
-                               ? table_get(&importer->storage, body.items[i]->buffer->name)
+                               ? storage_named(importer, body.items[i]->buffer->name)
                                : NULL;
         Sites own = storage ? sites_of_buffer(arena, sites, storage->buffer->name) : (Sites){0};
         Role role = role_of(arena, own);
@@ -133,7 +133,7 @@ static bool has_shape_of(const Buffer *a, const Buffer *b) {
 }
 
 static int64_t position_of(const Importer *importer, const Buffer *parameter) {
-    return ((const Storage *)table_get(&importer->storage, parameter->name))->position;
+    return storage_named(importer, parameter->name)->position;
 }
 
 // Moves each parameter whose position the MLIR gives to that position, or as near as the others allow.
@@ -165,7 +165,7 @@ Program *assign_roles(Importer *importer, Block body, bool is_bare) {
     order_parameters(importer);
     Buffers model = importer->options.model;
     for (int i = 0, count = importer->program.parameters.count; i < count; i++) {
-        Storage *storage = table_get(&importer->storage, importer->program.parameters.items[i]->name);
+        Storage *storage = storage_named(importer, importer->program.parameters.items[i]->name);
         Buffer *buffer = storage->buffer;
         Role role = role_of(arena, sites_of_buffer(arena, sites, buffer->name));
         bool is_modelled =

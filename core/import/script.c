@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "core/base/table.h"
 #include "core/import/syntax.h"
-#include "core/import/table.h"
 
 // What a value in the script refers to: the whole function, or some of its nests.
 typedef struct Handle {
@@ -18,6 +18,7 @@ typedef struct Script {
     LinalgNests nests; // as the steps so far have left them
     Table handles;
     const Op *op;
+    int declined;
 } Script;
 
 static _Noreturn void decline(Script *script, const char *reason) {
@@ -59,7 +60,7 @@ static void match(Script *script) {
         handle.is_root |= word_in(names.items[i]->text, "func.func builtin.module");
     for (int i = 0; i < script->nests.count; i++) {
         LinalgNest *nest = &script->nests.items[i];
-        bool is_wanted = interface->kind && strncmp(nest->operation, "linalg.", strlen("linalg.")) == 0;
+        bool is_wanted = interface->kind && word_starts(nest->operation, "linalg.");
         for (int j = 0; j < names.count; j++)
             is_wanted |= strcmp(names.items[j]->text, nest->operation) == 0;
         if (is_wanted)
@@ -194,7 +195,8 @@ static void apply_operation(void *user) {
 }
 
 static void run_operations(Script *script, Ops ops, bool is_script) {
-    for (int i = 0; i < ops.count; i++) {
+    enum { MOST_DECLINED = 100 };
+    for (int i = 0; i < ops.count && script->declined < MOST_DECLINED; i++) {
         const Op *op = script->op = ops.items[i];
         const Node *region = node_of_kind(op->items, NODE_REGION, 0),
                    *symbol = node_of_kind(op->items, NODE_SYMBOL, 0);
@@ -208,12 +210,14 @@ static void run_operations(Script *script, Ops ops, bool is_script) {
             run_operations(script, region->body, true);
         } else if (word_in(op->name, "module builtin.module")) {
             run_operations(script, region->body, false);
-        } else if ((is_script || strncmp(op->name, "transform.", strlen("transform.")) == 0) &&
+        } else if ((is_script || word_starts(op->name, "transform.")) &&
                    strcmp(op->name, "transform.yield") != 0 &&
                    !reader_try(&script->reader, apply_operation, script)) {
             if (script->reader.error->kind == ERROR_INTERRUPTED)
                 reader_escape(&script->reader);
             script->host.warn(script->host.user, script->reader.error->message);
+            if (++script->declined == MOST_DECLINED)
+                script->host.warn(script->host.user, "the rest of the script is not applied");
         }
     }
 }

@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "core/base/table.h"
 #include "core/import/lexer.h"
-#include "core/import/table.h"
 
 typedef struct Definition {
     int line, ordinal;

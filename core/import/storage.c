@@ -17,6 +17,8 @@ Item add_buffer(Importer *importer, const char *name, Role role, Item model) {
         fail(importer, "%s has more than 2^40 elements", buffer->name);
     if (importer->program.buffers.count == MAX_STATEMENTS)
         fail(importer, "a kernel may have at most %d buffers", MAX_STATEMENTS);
+    if (role != ROLE_TEMPORARY && importer->program.parameters.count == MAX_PARAMETERS)
+        fail(importer, "a kernel may have at most %d parameters", MAX_PARAMETERS);
     Storage storage = {buffer, .is_invented = role == ROLE_TEMPORARY && model.form != FORM_MEMREF};
     table_set(arena, &importer->storage, buffer->name, CLONE(arena, Storage, &storage));
     PUSH(arena, importer->program.buffers, buffer);
@@ -31,8 +33,12 @@ Item add_buffer(Importer *importer, const char *name, Role role, Item model) {
     return view;
 }
 
+Storage *storage_named(const Importer *importer, Name buffer) {
+    return table_get(&importer->storage, buffer);
+}
+
 Storage *storage_of(const Importer *importer, const Value *load) {
-    return table_get(&importer->storage, load->access.buffer);
+    return storage_named(importer, load->access.buffer);
 }
 
 void log_write(Importer *importer, const Value *load, Op *chooser, const Cut *cut) {

@@ -158,8 +158,7 @@ Items lower_structured(Importer *importer, Structured *nest) {
         PUSH(arena, record.loops, iteration.at[i]->count ? importer->frame->header->name : NULL);
     }
     lower_element(importer, nest, outputs, &iteration);
-    while (opened--)
-        close_statement(importer);
+    close_statements(importer, opened);
     PUSH(arena, importer->result->nests, record);
     return results;
 }
@@ -205,6 +204,6 @@ Items accumulate_product(Importer *importer, const Structured *nest, Items eleme
     }
     Item sum = combine(importer, nest->kind, total, product);
     // The vector dialect's products are lowered to fused multiply-adds.
-    sum.may_fuse = strncmp(importer->op->name, "vector.", strlen("vector.")) == 0;
-    return (Items){.items = CLONE(importer->arena, Item, &sum), .count = 1};
+    sum.may_fuse = word_starts(importer->op->name, "vector.");
+    return items_of(importer->arena, sum);
 }

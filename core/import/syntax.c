@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/table.h"
 #include "core/import/lexer.h"
-#include "core/import/table.h"
 
 // Words that go on with an operation when they start a line.
 static const char sequels[] =

@@ -56,6 +56,9 @@ bool node_is(const Node *node, const char *text);
 // Whether a word is in a list that is separated by spaces.
 bool word_in(const char *word, const char *list);
 
+// Whether a word starts with a prefix, such as a dialect's "linalg.".
+bool word_starts(const char *word, const char *prefix);
+
 // Searches among siblings. Each returns an absent node, never NULL, when it finds nothing.
 Node *node_at(Nodes nodes, int position);
 Node *node_of_kind(Nodes nodes, NodeKind kind, int skipped);

@@ -18,6 +18,10 @@ bool word_in(const char *word, const char *list) {
     return false;
 }
 
+bool word_starts(const char *word, const char *prefix) {
+    return strncmp(word, prefix, strlen(prefix)) == 0;
+}
+
 Node *node_at(Nodes nodes, int position) {
     return position >= 0 && position < nodes.count ? nodes.items[position] : &absent;
 }

@@ -111,8 +111,7 @@ static void lower_write(Importer *importer, Op *op, int variant) {
     if (inside.count)
         open_frame(importer, statement_if(arena, inside, (Block){0}, (Block){0}), false);
     copy_item(importer, item_element(arena, lanes, &lane), item_element(arena, source, &lane), "");
-    for (opened += inside.count > 0; opened; opened--)
-        close_statement(importer);
+    close_statements(importer, opened + (inside.count > 0));
     if (array.form != FORM_MEMREF)
         define_result(importer, op, array);
 }

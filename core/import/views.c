@@ -3,12 +3,6 @@
 
 #include "core/import/importer.h"
 
-static int64_t constant_of(Importer *importer, const Index *index, const char *what) {
-    if (!index || index->count || index->constant < 1 || index->constant > MAX_INDEX_CONSTANT)
-        fail(importer, "%s must be a positive constant", what);
-    return index->constant;
-}
-
 // The part of an array at these offsets, of these sizes, by these strides.
 static Item slice_of(Importer *importer, Item whole, const Point *offsets, const Point *sizes,
                      const Point *strides) {
@@ -107,7 +101,7 @@ static void lower_binding_store(Importer *importer, Op *op, int variant) {
 static const Index *flattened(Importer *importer, const Point *shape, int first, int count) {
     const Index *position = index_constant(importer->arena, 0);
     for (int i = first; i < first + count; i++) {
-        int64_t extent = i > first ? constant_of(importer, shape->at[i], "an inner extent") : 1;
+        int64_t extent = i > first ? positive_constant(importer, shape->at[i], "an inner extent") : 1;
         if (!index_is(shape->at[i], 1))
             position = index_add_scaled(importer->arena, placeholder(importer->arena, i), extent, position);
     }
@@ -121,7 +115,7 @@ static void unflatten(Importer *importer, const Index *position, const Point *sh
         count--;
     }
     for (int i = first + count - 1; i > first; i--) {
-        int64_t extent = constant_of(importer, shape->at[i], "an inner extent");
+        int64_t extent = positive_constant(importer, shape->at[i], "an inner extent");
         place->at[i] = index_remainder(importer->arena, position, extent);
         position = index_quotient(importer->arena, position, extent);
     }
@@ -175,7 +169,7 @@ static void lower_regroup(Importer *importer, Op *op, int variant) {
             if (!shape.at[j])
                 shape.at[j] = index_quotient(
                     arena, item.shape.at[i],
-                    constant_of(importer, volume(importer, &shape, first, count), "an extent"));
+                    positive_constant(importer, volume(importer, &shape, first, count), "an extent"));
         if (expands) {
             place.at[i] = flattened(importer, &shape, first, count);
         } else {
@@ -196,7 +190,7 @@ static void lower_reshape(Importer *importer, Op *op, int variant) {
     Item item = use_raw(importer, node_at(op_operands(importer->arena, op), 0), NULL),
          type = result_type(importer, op);
     for (int i = 0; i < type.shape.rank; i++)
-        constant_of(importer, type.shape.at[i], "each extent of the result");
+        positive_constant(importer, type.shape.at[i], "each extent of the result");
     define_result(importer, op, reshaped(importer, item, &type.shape));
 }
 
@@ -213,7 +207,7 @@ static void lower_reinterpret(Importer *importer, Op *op, int variant) {
         fail(importer, "expected one offset, and a stride for each size");
     const Index *position = offset.at[0];
     for (int i = 0; i < shape.rank; i++)
-        position = index_add_scaled(arena, position, constant_of(importer, strides.at[i], "a stride"),
+        position = index_add_scaled(arena, position, positive_constant(importer, strides.at[i], "a stride"),
                                     placeholder(arena, i));
     unflatten(importer, position, &whole.shape, 0, place.rank, &place);
     define_result(importer, op, item_viewed(arena, whole, &shape, &place));

@@ -161,6 +161,26 @@ const Index *index_rebuild_atom(Arena *arena, Term term, const Index *operand, c
     return extremum(arena, term.kind, operand, other);
 }
 
+int index_weight(const Index *index, int limit) {
+    int weight = 0;
+    for (int i = 0; i < index->count && weight <= limit; i++) {
+        Term term = index->terms[i];
+        weight++;
+        if (term.kind != TERM_VARIABLE)
+            weight += index_weight(term.operand, limit - weight);
+        if (term_is_extremum(term))
+            weight += index_weight(term.other, limit - weight);
+    }
+    return weight;
+}
+
+int64_t index_largest_number(const Index *index) {
+    int64_t largest = integer_abs(index->constant);
+    for (int i = 0; i < index->count; i++)
+        largest = integer_max(largest, integer_abs(index->terms[i].coefficient));
+    return largest;
+}
+
 bool index_is_constant(const Index *index) {
     return index->count == 0;
 }

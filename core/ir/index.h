@@ -65,6 +65,12 @@ int index_compare(const Index *a, const Index *b);
 int atom_compare(Term a, Term b);
 bool index_equal(const Index *a, const Index *b);
 
+// The number of terms at any depth, counted no further than just past `limit`.
+int index_weight(const Index *index, int limit);
+
+// The greatest magnitude among the constant and the coefficients, not counting those inside atoms.
+int64_t index_largest_number(const Index *index);
+
 // Whether the index has no variable; and whether it is exactly this constant.
 bool index_is_constant(const Index *index);
 bool index_is(const Index *index, int64_t constant);

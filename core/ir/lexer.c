@@ -5,23 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TAB_WIDTH = 8, SHOWN_BEFORE_CARET = 100, SHOWN_AFTER_CARET = 60, MAX_NAME_LENGTH = 200 };
+#include "core/base/place.h"
+
+enum { TAB_WIDTH = 8, MAX_TOKENS = 1 << 24 };
 
 static const char byte_order_mark[] = "\xEF\xBB\xBF", no_break_space[] = "\xC2\xA0";
 
 static bool starts_with(const char *text, const char *prefix) {
     return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
-static bool is_continuation_byte(char byte) {
-    return ((unsigned char)byte & 0xC0) == 0x80;
-}
-
-static int count_characters(const char *start, const char *end) {
-    int count = 0;
-    for (; start < end; start++)
-        count += !is_continuation_byte(*start);
-    return count;
 }
 
 static bool ends_line(const char *text) {
@@ -37,15 +28,8 @@ bool source_error(Source source, const char *place, Error *error, const char *me
             start = at + 1;
         }
     }
-    error_set(error, ERROR_USAGE, "%s:%d:%d: %s\n  ", source.origin ? source.origin : "kernel", line,
-              count_characters(start, place) + 1, message);
-    while (place - start > SHOWN_BEFORE_CARET || (start < place && is_continuation_byte(*start)))
-        start++;
-    for (const char *at = start;
-         *at && *at != '\n' && *at != '\r' && (at - place < SHOWN_AFTER_CARET || is_continuation_byte(*at));
-         at++)
-        error_append(error, "%c", *at == '\t' ? ' ' : (unsigned char)*at < ' ' || *at == 127 ? '?' : *at);
-    return error_append(error, "\n  %*s^", count_characters(start, place), "");
+    return error_at(error, (TextPlace){source.origin ? source.origin : "kernel", line, start, start, place},
+                    message);
 }
 
 static bool is_digit(char character) {
@@ -118,7 +102,14 @@ static const char *read_token(Token *token, const char **problem) {
     return length ? at + length : NULL;
 }
 
-bool tokenize(Arena *arena, Source source, Tokens *tokens, Error *error) {
+static void add_token(Tokens *tokens, Token token) {
+    if (tokens->items)
+        tokens->items[tokens->count] = token;
+    tokens->count++;
+}
+
+// Counts the tokens, and stores them if the list has items.
+static bool scan(Source source, Tokens *tokens, Error *error) {
     const char *at = source.text + (starts_with(source.text, byte_order_mark) ? 3 : 0);
     int brackets = 0, indent = 0;
     bool line_started = false;
@@ -127,8 +118,8 @@ bool tokenize(Arena *arena, Source source, Tokens *tokens, Error *error) {
             at += strcspn(at, "\r\n");
         } else if (*at == '\n' || *at == '\r' || !*at) {
             if (line_started && (!brackets || !*at)) {
-                PUSH(arena, *tokens,
-                     (Token){.kind = TOKEN_NEWLINE, .start = at, .spelling = "", .indent = indent});
+                add_token(tokens,
+                          (Token){.kind = TOKEN_NEWLINE, .start = at, .spelling = "", .indent = indent});
                 line_started = false;
             }
             indent = line_started ? indent : 0;
@@ -139,6 +130,8 @@ bool tokenize(Arena *arena, Source source, Tokens *tokens, Error *error) {
             if (!line_started)
                 indent += *at == '\t' ? TAB_WIDTH - indent % TAB_WIDTH : 1;
             at += *at == ' ' || *at == '\t' ? 1 : 2;
+        } else if (tokens->count >= MAX_TOKENS) {
+            return source_error(source, at, error, "a kernel may have at most 2^24 names, numbers and signs");
         } else {
             Token token = {.start = at, .spelling = "", .indent = indent};
             const char *problem;
@@ -147,9 +140,18 @@ bool tokenize(Arena *arena, Source source, Tokens *tokens, Error *error) {
             brackets += (*token.start == '(' || *token.start == '[') -
                         (brackets && (*token.start == ')' || *token.start == ']'));
             line_started = true;
-            PUSH(arena, *tokens, token);
+            add_token(tokens, token);
         }
     }
-    PUSH(arena, *tokens, (Token){.kind = TOKEN_END, .start = at, .spelling = "", .indent = -1});
+    add_token(tokens, (Token){.kind = TOKEN_END, .start = at, .spelling = "", .indent = -1});
     return true;
+}
+
+// Counting first refuses a text that is too long before any memory is spent on it.
+bool tokenize(Arena *arena, Source source, Tokens *tokens, Error *error) {
+    Tokens counted = {0};
+    if (!scan(source, &counted, error))
+        return false;
+    *tokens = (Tokens){.items = NEW_ARRAY(arena, Token, counted.count)};
+    return scan(source, tokens, error);
 }

@@ -3,6 +3,8 @@
 
 #include "core/ir/parse.h"
 
+enum { MAX_NAME_LENGTH = 200 };
+
 typedef enum TokenKind { TOKEN_END, TOKEN_NEWLINE, TOKEN_NAME, TOKEN_NUMBER, TOKEN_SYMBOL } TokenKind;
 
 typedef struct Token {

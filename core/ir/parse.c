@@ -4,6 +4,9 @@
 
 #include "core/ir/parser.h"
 
+// What is kept of a name that gets a number, so that the whole is not too long to be read back.
+enum { LONGEST_STEM = MAX_NAME_LENGTH - 10 };
+
 void parser_fail(Parser *parser, const Token *token, const char *format, ...) {
     if (parser->failed)
         return;
@@ -63,21 +66,20 @@ static Name parse_name(Parser *parser, const char *what) {
     return parser_next(parser)->spelling;
 }
 
-static bool is_written_anywhere(const Parser *parser, Name name) {
-    for (int i = 0; i < parser->tokens.count; i++)
-        if (parser->tokens.items[i].spelling == name)
-            return true;
-    return false;
+static bool is_written_anywhere(Parser *parser, Name name) {
+    if (!parser->written.count)
+        for (int i = 0; i < parser->tokens.count; i++)
+            table_set(parser->arena, &parser->written, parser->tokens.items[i].spelling, parser);
+    return table_get(&parser->written, name);
 }
 
 // Brings a name into scope. One that is taken gets a number, and one that the text does not use.
 static Name declare(Parser *parser, Name written, const Buffer *buffer) {
     Name unique = written;
-    for (int number = 2; !parser->failed && (names_contain(parser->taken, unique) ||
-                                             (unique != written && is_written_anywhere(parser, unique)));
-         number++)
-        unique = name_of(arena_format(parser->arena, "%s_%d", written, number));
-    PUSH(parser->arena, parser->taken, unique);
+    int *number = table_get(&parser->taken, written);
+    while (number && (table_get(&parser->taken, unique) || is_written_anywhere(parser, unique)))
+        unique = name_of(arena_format(parser->arena, "%.*s_%d", LONGEST_STEM, written, ++*number));
+    table_set(parser->arena, &parser->taken, unique, CLONE(parser->arena, int, &(int){1}));
     PUSH(parser->arena, parser->visible, (Visible){written, unique, buffer});
     return unique;
 }
@@ -144,7 +146,7 @@ static const Buffer *parse_buffer(Parser *parser, Role role) {
     const Token *name = parser_peek(parser, 0);
     buffer->role = role;
     buffer->name = parse_name(parser, "a buffer's name");
-    if (role != ROLE_TEMPORARY && names_contain(parser->taken, buffer->name))
+    if (role != ROLE_TEMPORARY && table_get(&parser->taken, buffer->name))
         parser_fail(parser, name, "there is already a parameter named `%s`", buffer->name);
     parser_expect(parser, ":");
     if (!type_from_name(parser_peek(parser, 0)->spelling, &buffer->type))
@@ -203,6 +205,12 @@ static void enter(Parser *parser) {
         parser_fail(parser, parser_peek(parser, 0), "statements are nested more than %d deep", MAX_NESTING);
 }
 
+static void count_statement(Parser *parser) {
+    if (++parser->statement_count > MAX_STATEMENTS)
+        parser_fail(parser, parser_peek(parser, 0), "a kernel may have at most %d statements",
+                    MAX_STATEMENTS);
+}
+
 // loops = name "in" [index ".."] index ["@" claim] ("," loops | body)
 static const Statement *parse_loops(Parser *parser, int indent) {
     Name written = parse_name(parser, "a loop's name");
@@ -222,6 +230,7 @@ static const Statement *parse_loops(Parser *parser, int indent) {
     loop->name = declare(parser, written, NULL);
     if (parser_accept(parser, ",")) {
         enter(parser);
+        count_statement(parser);
         loop->body = block_of(parser->arena, parse_loops(parser, indent));
         parser->nesting--;
     } else {
@@ -288,8 +297,7 @@ static const Statement *parse_simple_statement(Parser *parser) {
 // statement = "for" loops | "if" conditions body ["else" body] | "once" body | simple statement
 static const Statement *parse_statement(Parser *parser) {
     const Token *first = parser_peek(parser, 0);
-    if (++parser->statement_count > MAX_STATEMENTS)
-        parser_fail(parser, first, "a kernel may have at most %d statements", MAX_STATEMENTS);
+    count_statement(parser);
     if (parser_accept(parser, "for"))
         return parse_loops(parser, first->indent);
     if (parser_accept(parser, "if")) {
@@ -334,6 +342,9 @@ static Block parse_body(Parser *parser, int indent) {
 
 // parameter = ["in" | "out" | "inout" | "const"] buffer
 static const Buffer *parse_parameter(Parser *parser) {
+    if (parser->program->parameters.count == MAX_PARAMETERS)
+        parser_fail(parser, parser_peek(parser, 0), "a kernel may have at most %d parameters",
+                    MAX_PARAMETERS);
     if (parser_peek(parser, 1)->kind != TOKEN_NAME)
         return parse_buffer(parser, ROLE_INPUT);
     for (Role role = ROLE_INPUT; role < ROLE_TEMPORARY; role++)

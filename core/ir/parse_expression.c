@@ -9,6 +9,9 @@
 // The height of an expression's tree, which bounds every later recursion over it.
 enum { MAX_EXPRESSION_HEIGHT = 400 };
 
+// Work on an index, or on the conditions of one test, grows faster than their number.
+enum { MAX_INDEX_TERMS = 1000, MAX_CONDITIONS = 256 };
+
 typedef enum NodeKind {
     NODE_NUMBER,
     NODE_NAME,
@@ -23,6 +26,7 @@ struct Node {
     NodeKind kind;
     const Token *token; // the number, the name or the operator
     int height;
+    bool holds_chain; // such as a <= b < c
     LIST(const Node *) operands;
 };
 
@@ -33,6 +37,7 @@ static Node *node_new(Parser *parser, NodeKind kind, const Token *token) {
 static void add_operand(Parser *parser, Node *node, const Node *operand) {
     PUSH(parser->arena, node->operands, operand);
     node->height = operand->height >= node->height ? operand->height + 1 : node->height;
+    node->holds_chain |= operand->holds_chain;
     if (node->height > MAX_EXPRESSION_HEIGHT)
         parser_fail(parser, node->token, "this expression is more than %d operations deep",
                     MAX_EXPRESSION_HEIGHT);
@@ -115,10 +120,14 @@ static Node *read_expression(Parser *parser, int level) {
         add_operand(parser, node, compared ? compared : left);
         add_operand(parser, node, right);
         if (compared) { // a <= b < c is a <= b and b < c
+            // b is used twice, so each chain inside another would double the expression.
+            if (compared->holds_chain)
+                parser_fail(parser, node->token, "a chain of comparisons cannot have another in its middle");
             Token both = {.kind = TOKEN_NAME, .start = node->token->start, .spelling = name_of("and")};
             Node *chain = node_new(parser, NODE_BINARY, CLONE(parser->arena, Token, &both));
             add_operand(parser, chain, left);
             add_operand(parser, chain, node);
+            chain->holds_chain = true;
             node = chain;
         }
         compared = level == LEVEL_COMPARISON ? right : NULL;
@@ -135,11 +144,13 @@ static const Visible *find_visible(const Parser *parser, Name written) {
 }
 
 static void fail_unknown(Parser *parser, const Token *token, bool may_be_size) {
+    if (parser->failed)
+        return;
     Names candidates = {0};
     for (int i = 0; i < parser->visible.count; i++)
         PUSH(parser->arena, candidates, parser->visible.items[i].written);
     const char *name = token->spelling, *closest = closest_spelling(name, candidates.items, candidates.count);
-    if (names_contain(parser->taken, name))
+    if (table_get(&parser->taken, name))
         parser_fail(parser, token, "`%s` is not in scope here", name);
     else if (may_be_size && !(closest && name[1]))
         parser_fail(parser, token,
@@ -233,12 +244,11 @@ static const Index *to_index(Parser *parser, const Node *node) {
         index = (node->kind == NODE_BINARY ? binary_to_index
                  : node->kind == NODE_CALL ? call_to_index
                                            : leaf_to_index)(parser, node);
-    int64_t largest = integer_abs(index->constant);
-    for (int i = 0; i < index->count; i++)
-        largest = integer_max(largest, integer_abs(index->terms[i].coefficient));
-    if (largest > MAX_INDEX_CONSTANT)
+    if (index_largest_number(index) > MAX_INDEX_CONSTANT)
         parser_fail(parser, node->token, "this is too large for an index or a size; the limit is 2^40");
-    return index;
+    if (index_weight(index, MAX_INDEX_TERMS) > MAX_INDEX_TERMS)
+        parser_fail(parser, node->token, "an index may have at most %d terms", MAX_INDEX_TERMS);
+    return parser->failed ? index_constant(parser->arena, 1) : index;
 }
 
 static void to_conditions(Parser *parser, const Node *node, Conditions *conditions) {
@@ -252,6 +262,10 @@ static void to_conditions(Parser *parser, const Node *node, Conditions *conditio
     }
     if (level != LEVEL_COMPARISON) {
         parser_fail(parser, token, "expected a comparison, such as `i < 10`");
+        return;
+    }
+    if (conditions->count == MAX_CONDITIONS) {
+        parser_fail(parser, token, "a test may have at most %d conditions", MAX_CONDITIONS);
         return;
     }
     bool reversed = token->spelling[0] == '>';

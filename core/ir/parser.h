@@ -3,6 +3,7 @@
 // results are then well-formed but meaningless.
 #pragma once
 
+#include "core/base/table.h"
 #include "core/ir/lexer.h"
 
 // A name in scope, as written and as the program will know it.
@@ -21,7 +22,9 @@ typedef struct Parser {
     int nesting;
     int statement_count;
     LIST(Visible) visible;
-    Names taken, sizes_used;
+    Table taken;   // for each name declared, the last number that was put after it
+    Table written; // every name in the text
+    Names sizes_used;
     Program *program; // its buffers are those declared so far
 } Parser;
 

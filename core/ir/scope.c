@@ -1,5 +1,7 @@
 #include "core/ir/scope.h"
 
+#include "core/ir/walk.h"
+
 static Scope *scope_new(Arena *arena, const Scope *parent, Conditions conditions, bool negated) {
     if (negated && conditions.count == 1) {
         conditions = conditions_of(arena, condition_negate(arena, conditions.items[0]));
@@ -116,18 +118,17 @@ Range index_range(const Index *index, const Scope *scope) {
 }
 
 static Location locate(Arena *arena, Block block, const Scope *scope, const Statement *wanted) {
-    Location location = {0};
-    for (int i = 0; i < block.count && !location.block.count; i++) {
+    for (int i = 0; i < block.count; i++) {
         const Statement *statement = block.items[i];
         if (statement == wanted)
             return (Location){scope, block, i};
-        if (statement->body.count)
-            location = locate(arena, statement->body, scope_enter(arena, scope, statement), wanted);
-        if (statement->otherwise.count && !location.block.count)
-            location =
-                locate(arena, statement->otherwise, scope_enter_otherwise(arena, scope, statement), wanted);
+        if (block_contains(statement->body, wanted))
+            return locate(arena, statement->body, scope_enter(arena, scope, statement), wanted);
+        if (block_contains(statement->otherwise, wanted))
+            return locate(arena, statement->otherwise, scope_enter_otherwise(arena, scope, statement),
+                          wanted);
     }
-    return location;
+    return (Location){0};
 }
 
 Location program_locate(Arena *arena, const Program *program, const Statement *statement) {

@@ -180,16 +180,18 @@ Truth condition_truth(Condition condition, const Scope *scope) {
     return relation_holds(condition.relation, range.low) ? TRUTH_ALWAYS : TRUTH_NEVER;
 }
 
-// Adds index >= 0, as one condition for each operand of a min that it adds or a max that it subtracts.
-static void add_non_negative(Arena *arena, Conditions *conditions, const Index *index) {
-    for (int i = 0; i < index->count; i++) {
+// Adds index >= 0, as one condition for each operand of a min that it adds or a max that it subtracts. A
+// sum of n of them would give 2^n conditions, so `splits` counts down those that may still be taken apart.
+static void add_non_negative(Arena *arena, Conditions *conditions, const Index *index, int *splits) {
+    for (int i = 0; i<index->count && * splits> 0; i++) {
         Term term = index->terms[i];
         if (term_is_extremum(term) && (term.kind == TERM_MIN) == (term.coefficient > 0)) {
             const Index *others = index_subtract(arena, index, index_of_term(arena, term));
+            --*splits;
             add_non_negative(arena, conditions,
-                             index_add_scaled(arena, others, term.coefficient, term.operand));
-            add_non_negative(arena, conditions,
-                             index_add_scaled(arena, others, term.coefficient, term.other));
+                             index_add_scaled(arena, others, term.coefficient, term.operand), splits);
+            add_non_negative(arena, conditions, index_add_scaled(arena, others, term.coefficient, term.other),
+                             splits);
             return;
         }
     }
@@ -197,8 +199,11 @@ static void add_non_negative(Arena *arena, Conditions *conditions, const Index *
 }
 
 Conditions loop_bounds_on(Arena *arena, const Statement *loop, const Index *value) {
+    enum { MOST_SPLITS = 32 };
     Conditions conditions = {0};
-    add_non_negative(arena, &conditions, condition_at_most(arena, loop->lower, value).index);
-    add_non_negative(arena, &conditions, condition_less(arena, value, loop->upper).index);
+    add_non_negative(arena, &conditions, condition_at_most(arena, loop->lower, value).index,
+                     &(int){MOST_SPLITS});
+    add_non_negative(arena, &conditions, condition_less(arena, value, loop->upper).index,
+                     &(int){MOST_SPLITS});
     return conditions;
 }

@@ -1,4 +1,4 @@
-#include "core/import/table.h"
+#include "core/base/table.h"
 
 #include <string.h>
 
