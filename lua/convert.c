@@ -85,6 +85,9 @@ static const Datum *convert_table(Conversion *conversion, int index, int depth) 
             continue;
         if (lua_type(lua, -2) != LUA_TSTRING)
             return not_plain(conversion, "a list with a gap in it: is a name missing its quotes?");
+        if (table->fields.count == MAX_DATUM_FIELDS)
+            return not_plain(conversion, arena_format(conversion->arena, "a table with more than %d names",
+                                                      MAX_DATUM_FIELDS));
         const char *key = arena_string(conversion->arena, lua_tostring(lua, -2));
         const Datum *value = convert(conversion, top + 2, depth + 1);
         if (!value)

@@ -14,6 +14,9 @@ typedef enum DatumKind {
     DATUM_TABLE
 } DatumKind;
 
+// Fields are searched one by one, so whatever reads a table from outside takes no more than this many.
+enum { MAX_DATUM_FIELDS = 4096 };
+
 typedef struct Datum Datum;
 
 typedef struct Field {

@@ -238,19 +238,33 @@ bool journal_update(Journal *journal, const History *history, Error *error) {
 
 // Reading
 
+typedef struct Restored {
+    int64_t number; // in the journal
+    Entry *entry;
+} Restored;
+
 typedef struct Restoration {
     Arena arena;
     History *history;
-    Entries restored; // by their number in the journal, less one; NULL for those left out
+    LIST(Restored) restored; // in rising order
+    int64_t last_number;     // of any entry read, restored or not
 } Restoration;
 
 static const char *string_or_empty(const Datum *datum) {
     return datum->kind == DATUM_STRING ? datum->string : "";
 }
 
+static int by_number(const void *left, const void *right) {
+    const Restored *a = left, *b = right;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
 static Entry *restored_entry(const Restoration *restoration, const Datum *number) {
-    bool known = number->integer >= 1 && number->integer <= restoration->restored.count;
-    return known ? restoration->restored.items[number->integer - 1] : NULL;
+    if (!restoration->restored.items)
+        return NULL;
+    const Restored *found = bsearch(&(Restored){.number = number->integer}, restoration->restored.items,
+                                    (size_t)restoration->restored.count, sizeof *found, by_number);
+    return found ? found->entry : NULL;
 }
 
 static bool damaged(Error *error) {
@@ -279,11 +293,10 @@ static bool restore_entry(Restoration *restoration, EntryKind kind, const Datum 
     enum { LONGEST_GAP = 1000 };
     int64_t number = datum_item(record, 1)->integer;
     const Datum *listed = datum_field(record, "calls");
-    if (number <= restoration->restored.count || number > restoration->restored.count + LONGEST_GAP ||
+    if (number <= restoration->last_number || number > restoration->last_number + LONGEST_GAP ||
         !listed->items.count)
         return damaged(error);
-    while (restoration->restored.count < number)
-        PUSH(&restoration->arena, restoration->restored, NULL);
+    restoration->last_number = number;
     Calls calls = {0};
     for (int i = 0; i < listed->items.count; i++) {
         const Datum *call = listed->items.items[i];
@@ -295,12 +308,12 @@ static bool restore_entry(Restoration *restoration, EntryKind kind, const Datum 
     Entry *parent = restored_entry(restoration, datum_field(record, "parent"));
     if (!calls.items || (!parent && kind != ENTRY_LOAD))
         return true;
-    if (parent)
+    if (parent && parent != history->current)
         history_move(history, parent);
     if (kind == ENTRY_LOAD ? !restore_load(history, record, calls.items[0], error)
                            : !history_repeat(history, kind, calls, error))
         return false;
-    restoration->restored.items[number - 1] = history->current;
+    PUSH(&restoration->arena, restoration->restored, (Restored){number, history->current});
     return true;
 }
 
@@ -337,7 +350,9 @@ bool journal_restore(History *history, const char *text, Text *warnings, void (*
     if (version < 1 || version > FORMAT_VERSION)
         return error_set(error, ERROR_USAGE, "the journal has format %ld, and this release reads up to %d",
                          version, FORMAT_VERSION);
+    enum { MOST_WARNINGS = 20 };
     Restoration restoration = {.history = history};
+    int left_out = 0;
     const char *end = strchr(text, '\n');
     // A last line with no newline was cut short by the crash, before its step was reported as taken.
     for (int line = 2; end && strchr(end + 1, '\n') && !interrupt_requested(); line++) {
@@ -346,7 +361,7 @@ bool journal_restore(History *history, const char *text, Text *warnings, void (*
         Arena scratch = {0};
         Error fault = {0};
         const Datum *record = literal_read(&scratch, arena_substring(&scratch, start, (size_t)(end - start)));
-        if (!restore_record(&restoration, record, &scratch, &fault))
+        if (!restore_record(&restoration, record, &scratch, &fault) && left_out++ < MOST_WARNINGS)
             text_join(warnings, "\n",
                       arena_format(&scratch,
                                    "line %d of the journal is left out, with what follows from it: %s", line,
@@ -354,6 +369,8 @@ bool journal_restore(History *history, const char *text, Text *warnings, void (*
         arena_release(&scratch);
         pulse(user);
     }
+    if (left_out > MOST_WARNINGS)
+        text_format(warnings, "\nin all, %d lines are left out", left_out);
     arena_release(&restoration.arena);
     return !interrupt_requested() || error_set(error, ERROR_INTERRUPTED, "interrupted");
 }

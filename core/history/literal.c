@@ -73,7 +73,7 @@ static bool read_entry(Reader *reader, Datum *table, int depth) {
             reader->next += length + 1;
         }
     }
-    const Datum *value = read_value(reader, depth);
+    const Datum *value = key && table->fields.count == MAX_DATUM_FIELDS ? NULL : read_value(reader, depth);
     if (value && key)
         datum_set(reader->arena, table, key, value);
     else if (value)
