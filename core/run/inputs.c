@@ -1,6 +1,8 @@
 #include "core/run/inputs.h"
 
 #include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "core/emit/c.h"
 
@@ -9,7 +11,31 @@ const char *distribution_name(Distribution distribution) {
     return names[distribution];
 }
 
+bool arrays_fit(Task *task, const Program *program) {
+    double total = 0, largest = 0, memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && (double)limit.rlim_cur < memory)
+        memory = (double)limit.rlim_cur;
+    Name name = NULL;
+    for (int i = 0; i < program->buffers.count; i++) {
+        const Buffer *buffer = program->buffers.items[i];
+        double row = buffer->rank ? (double)buffer->shape[buffer->rank - 1] : 1;
+        double bytes = (double)buffer_bytes(buffer) / row * (row + (double)buffer->padding);
+        total += bytes;
+        name = bytes > largest ? buffer->name : name;
+        largest = bytes > largest ? bytes : largest;
+    }
+    return total < memory ||
+           error_set(
+               task->error, ERROR_SYSTEM,
+               "there is not enough memory for the kernel's arrays: they take %.1f GB, of which %s takes "
+               "%.1f, and there are %.1f",
+               total * 1e-9, name, largest * 1e-9, memory * 1e-9);
+}
+
 void **arrays_allocate(Task *task, const Program *program) {
+    if (!arrays_fit(task, program))
+        return NULL;
     void **arrays = NEW_ARRAY(task->arena, void *, program->parameters.count);
     for (int i = 0; i < program->parameters.count; i++) {
         arrays[i] = task_allocate(task, buffer_bytes(program->parameters.items[i]));

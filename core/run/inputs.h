@@ -20,6 +20,10 @@ typedef struct Draw {
 // How messages name a distribution: "small integers".
 const char *distribution_name(Distribution distribution);
 
+// Whether the parameters and the temporaries together fit in the memory that this process can have. The
+// system would grant them one by one, and then kill a process of its own choosing.
+bool arrays_fit(Task *task, const Program *program);
+
 // A zeroed array for each parameter, for as long as the task lasts; or NULL.
 void **arrays_allocate(Task *task, const Program *program);
 

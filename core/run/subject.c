@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "core/run/clock.h"
+#include "core/run/inputs.h"
 #include "core/run/turn.h"
 
 bool subject_answer(Task *task, bool (*answer)(Task *task, Subject *subject)) {
@@ -30,6 +31,8 @@ bool subject_start(Task *task, Subject *subject, COptions options) {
         subject->gpu = gpu_start(task, subject->program);
         return subject->gpu != NULL;
     }
+    if (!arrays_fit(task, subject->program))
+        return false;
     subject->options = options;
     subject->options.sequential = field_boolean(task->request.body, "sequential");
     compiler_start(task, subject->program, subject->options);

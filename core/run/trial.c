@@ -66,6 +66,8 @@ bool trial_begin(Task *task, Trial *trial, const Subject *subject, double budget
     if (!same_parameters(trial->original, subject->program))
         return error_set(task->error, ERROR_MISMATCH,
                          "the kernel's parameters are not those of the program as first loaded");
+    if (!arrays_fit(task, trial->original))
+        return false;
     choose_sample(trial, budget);
     if (trial->sample.total == 0)
         return error_set(task->error, ERROR_USAGE, "the kernel has no `out` or `inout` parameter to compare");

@@ -97,7 +97,7 @@ end)
 
 test.case("arrays past the machine's memory are turned down", function()
   use("matmul", {M = 1 << 20, N = 1 << 19, K = 4})
-  test.raises(check, "there is not enough memory for an array of")
+  test.raises(check, "there is not enough memory for the kernel's arrays")
 end)
 
 test.case("Ctrl-C ends the worker", function()
