@@ -6,6 +6,7 @@
 # make gpu-report   check and time every shipped schedule, and write build/gpu-report.md
 # make bench        print the figures of docs/performance.md beside their targets
 # make fuzz         try random schedules on random kernels, until 200,000 steps have been accepted
+# make libfuzzer    fuzz the kernel parser, the MLIR reader, the journal and the worker's messages
 # make lint         check the format and the direction of includes, and run clang-tidy and luacheck
 # make bench-explorer  measure the terminal UI
 # make docs         write docs/commands.md from the command table
@@ -30,6 +31,7 @@ C_FILES = $(shell find core lua repl scripts tests -name '*.[ch]')
 PACKAGES = gcc libc6-dev pkg-config libisl-dev libgmp-dev liblua5.4-dev libreadline-dev libncurses-dev \
 	libcmocka-dev tmux $(if $(and $(CI),$(filter test,$(MAKECMDGOALS))),chromium locales) \
 	$(if $(filter dist deb,$(MAKECMDGOALS)),dpkg-dev) \
+	$(if $(filter libfuzzer%,$(MAKECMDGOALS)),clang libclang-rt-dev) \
 	$(if $(filter lint,$(MAKECMDGOALS)),clang-format clang-tidy lua-check) \
 	$(if $(filter screenshots,$(MAKECMDGOALS)),xvfb xauth xterm imagemagick fonts-dejavu-core chromium)
 
@@ -147,7 +149,7 @@ docs: $(BUILD)/loopwright
 screenshots: $(BUILD)/loopwright
 	LOOPWRIGHT=$(abspath $<) xvfb-run -a -s '-screen 0 2000x1200x24 -dpi 96' $< run --trust screenshots/make.lua
 
-include packaging/rules.mk
+include packaging/rules.mk tests/libfuzzer/rules.mk
 
 clean:
 	rm -rf $(BUILD)

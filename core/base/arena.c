@@ -5,6 +5,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+// To ASan a chunk is one object, unless it is told which parts are in use and a gap is left after each.
+#ifdef ARENA_GUARDS
+#include <sanitizer/asan_interface.h>
+enum { GUARD_BYTES = 16 };
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+enum { GUARD_BYTES = 0 };
+#endif
+
 enum { SMALLEST_CHUNK = 4096, LARGEST_CHUNK = 65536 };
 
 struct ArenaChunk {
@@ -21,16 +31,18 @@ static void add_chunk(Arena *arena, size_t size) {
     if (!chunk)
         abort();
     *chunk = (ArenaChunk){.previous = arena->chunk, .capacity = capacity};
+    ASAN_POISON_MEMORY_REGION(chunk->bytes, capacity);
     arena->chunk = chunk;
     arena->total_bytes += capacity;
 }
 
 void *arena_allocate(Arena *arena, size_t size) {
-    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-    if (!arena->chunk || arena->chunk->capacity - arena->chunk->used < size)
-        add_chunk(arena, size);
+    size_t taken = (size + GUARD_BYTES + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+    if (!arena->chunk || arena->chunk->capacity - arena->chunk->used < taken)
+        add_chunk(arena, taken);
     void *memory = arena->chunk->bytes + arena->chunk->used;
-    arena->chunk->used += size;
+    arena->chunk->used += taken;
+    ASAN_UNPOISON_MEMORY_REGION(memory, size);
     return memset(memory, 0, size);
 }
 
@@ -77,8 +89,10 @@ void arena_rewind(Arena *arena, ArenaMark mark) {
         arena->total_bytes -= chunk->capacity;
         free(chunk);
     }
-    if (arena->chunk)
-        arena->chunk->used = mark.used;
+    if (!arena->chunk)
+        return;
+    ASAN_POISON_MEMORY_REGION(arena->chunk->bytes + mark.used, arena->chunk->used - mark.used);
+    arena->chunk->used = mark.used;
 }
 
 void arena_release(Arena *arena) {

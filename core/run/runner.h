@@ -55,3 +55,6 @@ const char *diagnoses_text(Arena *arena, Diagnoses diagnoses);
 // The whole of `loopwright worker`: answers requests on standard input and output until the input ends, and
 // returns the exit status. `main` calls it before it sets up anything else.
 int worker_main(void);
+
+// Only the answering, on two descriptors: no greeting and no pulses, and the process is left as it is.
+int worker_serve(int input, int output);

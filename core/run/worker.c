@@ -146,6 +146,22 @@ static int serve(Worker *worker) {
     return task.retire ? EXIT_FAILURE : has_request ? -1 : EXIT_SUCCESS;
 }
 
+static int serve_all(Worker *worker) {
+    int status;
+    do
+        status = serve(worker);
+    while (status < 0);
+    compiler_close(&worker->tools);
+    nvrtc_close(&worker->tools);
+    store_close(&worker->tools);
+    arena_release(&worker->tools.arena);
+    return status;
+}
+
+int worker_serve(int input, int output) {
+    return serve_all(&(Worker){.input = input, .output = output});
+}
+
 int worker_main(void) {
     static Worker worker; // the watching thread outlives this call
     take_streams(&worker);
@@ -155,13 +171,5 @@ int worker_main(void) {
     pthread_t watcher;
     if (pthread_create(&watcher, NULL, watch_session, &worker) == 0)
         pthread_detach(watcher);
-    int status;
-    do
-        status = serve(&worker);
-    while (status < 0);
-    compiler_close(&worker.tools);
-    nvrtc_close(&worker.tools);
-    store_close(&worker.tools);
-    arena_release(&worker.tools.arena);
-    return status;
+    return serve_all(&worker);
 }

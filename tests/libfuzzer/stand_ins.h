@@ -1,0 +1,12 @@
+// What takes the place of core/run/child.c and core/run/shell.c in the wire target, so that it starts no
+// process and runs no kernel.
+#pragma once
+
+#include "core/run/wire.h"
+
+// Hides the driver and the other libraries.
+void stand_ins_prepare(void);
+
+// Sets what workers say. Each that is started greets, goes on from where the last was stopped, and hangs up.
+// A stream that does not start with a message is taken to hold its own greeting.
+void stand_in_will_say(Blob stream);
