@@ -5,7 +5,7 @@
 #include "lua/command.h"
 
 // Deeper than any argument needs, and the end of any table that holds itself.
-enum { DEEPEST_TABLE = 8, MOST_VALUES = 1000000 };
+enum { DEEPEST_TABLE = 8, MOST_VALUES = 1000000, MOST_TEXT_MEGABYTES = 64 };
 
 int push_datum(lua_State *lua, const Datum *datum) {
     luaL_checkstack(lua, 3, NULL);
@@ -52,6 +52,7 @@ typedef struct Conversion {
     lua_State *lua;
     Error *error;
     int values;
+    size_t text_bytes;
 } Conversion;
 
 static const Datum *convert(Conversion *conversion, int index, int depth);
@@ -60,6 +61,13 @@ static const Datum *not_plain(Conversion *conversion, const char *what) {
     error_set(conversion->error, ERROR_USAGE, "expected numbers, strings and tables of them, and found %s",
               what);
     return NULL;
+}
+
+// Lua holds a string once however often it is used, and each use is copied here.
+static bool has_room_for(Conversion *conversion, int index) {
+    conversion->text_bytes += lua_rawlen(conversion->lua, index);
+    return conversion->text_bytes <= (size_t)MOST_TEXT_MEGABYTES << 20 ||
+           error_set(conversion->error, ERROR_USAGE, "it holds more than %d MB of text", MOST_TEXT_MEGABYTES);
 }
 
 static int by_key(const void *a, const void *b) {
@@ -88,6 +96,8 @@ static const Datum *convert_table(Conversion *conversion, int index, int depth) 
         if (table->fields.count == MAX_DATUM_FIELDS)
             return not_plain(conversion, arena_format(conversion->arena, "a table with more than %d names",
                                                       MAX_DATUM_FIELDS));
+        if (!has_room_for(conversion, -2))
+            return NULL;
         const char *key = arena_string(conversion->arena, lua_tostring(lua, -2));
         const Datum *value = convert(conversion, top + 2, depth + 1);
         if (!value)
@@ -117,6 +127,8 @@ static const Datum *convert(Conversion *conversion, int index, int depth) {
         return is_whole ? datum_integer(arena, integer) : datum_real(arena, lua_tonumber(lua, index));
     }
     case LUA_TSTRING:
+        if (!has_room_for(conversion, index))
+            return NULL;
         if (strlen(lua_tostring(lua, index)) != lua_rawlen(lua, index))
             return not_plain(conversion, "a string with a zero byte");
         return datum_string(arena, lua_tostring(lua, index));
@@ -129,7 +141,7 @@ static const Datum *convert(Conversion *conversion, int index, int depth) {
 
 const Datum *datum_from_lua(Arena *arena, lua_State *lua, int index, Error *error) {
     int top = lua_gettop(lua);
-    const Datum *datum = convert(&(Conversion){arena, lua, error, 0}, lua_absindex(lua, index), 0);
+    const Datum *datum = convert(&(Conversion){arena, lua, error, 0, 0}, lua_absindex(lua, index), 0);
     lua_settop(lua, top);
     return datum;
 }

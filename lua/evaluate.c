@@ -7,11 +7,19 @@
 
 #define CONSOLE "console"
 
+enum { LONGEST_ERROR = 1 << 16 };
+
 static int describe_error(lua_State *lua) {
     if (lua_type(lua, 1) != LUA_TSTRING) {
         library_push_function(lua, "inspect", "show");
         lua_insert(lua, 1);
         lua_call(lua, 1, 1);
+    }
+    if (lua_type(lua, 1) == LUA_TSTRING && lua_rawlen(lua, 1) > LONGEST_ERROR) {
+        lua_pushlstring(lua, lua_tostring(lua, 1), LONGEST_ERROR);
+        lua_pushliteral(lua, "...");
+        lua_concat(lua, 2);
+        lua_replace(lua, 1);
     }
     memory_explain(&session_of(lua)->memory, lua);
     return library_explain(lua);

@@ -11,6 +11,9 @@
 
 #define GLOBALS_KEY "loopwright.globals"
 
+// No mistake that has a hint makes a longer message, and matching patterns in one could take minutes.
+enum { LONGEST_EXPLAINED = 2000 };
+
 Session *session_of(lua_State *lua) {
     return *(Session **)lua_getextraspace(lua);
 }
@@ -43,7 +46,7 @@ static int call_explain(lua_State *lua) {
 }
 
 int library_explain(lua_State *lua) {
-    if (lua_type(lua, 1) != LUA_TSTRING || interrupt_requested())
+    if (lua_type(lua, 1) != LUA_TSTRING || lua_rawlen(lua, 1) > LONGEST_EXPLAINED || interrupt_requested())
         return 1;
     lua_pushcfunction(lua, call_explain);
     lua_pushvalue(lua, 1);

@@ -19,7 +19,10 @@ static void poll_host(lua_State *lua, lua_Debug *frame) {
     if (host->progress)
         host->progress(host->user, "running Lua");
     bool interrupted = interrupt_requested();
-    lua_sethook(lua, poll_host, LUA_MASKCOUNT, interrupted ? 1 : INSTRUCTIONS_BETWEEN_POLLS);
+    int period = interrupted ? 1 : INSTRUCTIONS_BETWEEN_POLLS;
+    // Setting a hook visits every frame of the stack.
+    if (lua_gethookcount(lua) != period)
+        lua_sethook(lua, poll_host, LUA_MASKCOUNT, period);
     if (interrupted) {
         luaL_where(lua, 0);
         lua_pushliteral(lua, "interrupted");

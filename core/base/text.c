@@ -7,15 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-void text_reserve(Text *text, size_t length) {
+void text_append_bytes(Text *text, const char *bytes, size_t length) {
     if (!text->bytes || text->length + length >= text->capacity) {
         text->capacity = 2 * text->length + length + 64;
         text->bytes = arena_copy(text->arena, text->bytes, text->length, text->capacity);
     }
-}
-
-void text_append_bytes(Text *text, const char *bytes, size_t length) {
-    text_reserve(text, length);
     memcpy(text->bytes + text->length, bytes, length);
     text->length += length;
     text->bytes[text->length] = '\0';

@@ -12,9 +12,6 @@ typedef struct Text {
     size_t length, capacity;
 } Text;
 
-// Makes room for that many more bytes.
-void text_reserve(Text *text, size_t length);
-
 // Append bytes, a string, or what printf would print.
 void text_append_bytes(Text *text, const char *bytes, size_t length);
 void text_append(Text *text, const char *string);

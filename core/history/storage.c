@@ -15,29 +15,46 @@
 
 enum { LARGEST_FILE_MEGABYTES = 256 };
 
+// Reads to the end, or just past `largest`, into a block that the caller frees. Returns 0, or why it failed.
+static int read_all(int descriptor, size_t largest, char **bytes, size_t *length) {
+    for (size_t capacity = 0; *length <= largest;) {
+        if (*length == capacity) {
+            capacity = 2 * capacity < largest ? 2 * capacity + BUFSIZ : largest + 1;
+            char *grown = realloc(*bytes, capacity);
+            if (!grown)
+                return ENOMEM;
+            *bytes = grown;
+        }
+        if (interrupt_requested())
+            return EINTR;
+        ssize_t count = read(descriptor, *bytes + *length, capacity - *length);
+        if (count == 0)
+            return 0;
+        if (count < 0 && errno != EINTR)
+            return errno;
+        *length += count > 0 ? (size_t)count : 0;
+    }
+    return EFBIG;
+}
+
 bool storage_read_descriptor(Text *contents, int descriptor, const char *name, Error *error) {
     if (confinement_is_on() && isatty(descriptor))
         return confinement_forbid(error, "read the terminal");
     const size_t largest = (size_t)LARGEST_FILE_MEGABYTES << 20;
     struct stat status;
-    size_t size = fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
-    if (size <= largest)
-        text_reserve(contents, size);
-    char block[16384];
-    for (size_t total = 0; size <= largest && total <= largest;) {
-        if (interrupt_requested())
-            return error_set(error, ERROR_INTERRUPTED, "interrupted");
-        ssize_t count = read(descriptor, block, sizeof block);
-        if (count == 0)
-            return true;
-        if (count < 0 && errno != EINTR)
-            return error_set(error, ERROR_SYSTEM, "cannot read %s: %s", name, strerror(errno));
-        total += count > 0 ? (size_t)count : 0;
-        if (count > 0 && total <= largest)
-            text_append_bytes(contents, block, (size_t)count);
-    }
-    return error_set(error, ERROR_USAGE, "cannot read %s: it is larger than %d MB", name,
-                     LARGEST_FILE_MEGABYTES);
+    char *bytes = NULL;
+    size_t length = 0;
+    bool is_too_large = fstat(descriptor, &status) == 0 && (size_t)status.st_size > largest;
+    int reason = is_too_large ? EFBIG : read_all(descriptor, largest, &bytes, &length);
+    if (!reason && length)
+        text_append_bytes(contents, bytes, length);
+    free(bytes);
+    if (reason == EINTR)
+        return error_set(error, ERROR_INTERRUPTED, "interrupted");
+    if (reason == EFBIG)
+        return error_set(error, ERROR_USAGE, "cannot read %s: it is larger than %d MB", name,
+                         LARGEST_FILE_MEGABYTES);
+    return !reason || error_set(error, ERROR_SYSTEM, "cannot read %s: %s", name, strerror(reason));
 }
 
 bool storage_read(Text *contents, const char *path, Error *error) {

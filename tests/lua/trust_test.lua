@@ -331,3 +331,17 @@ test.case("a file past the limit on size is refused without being read", functio
     test.contains(test.loopwright {"run", name, folder = folder}.errors, name .. ": it is larger than 256 MB")
   end
 end)
+
+test.case("long text is not multiplied on its way to a command, or to the terminal", function()
+  use("sum")
+  local text, many = ("x"):rep(1 << 20), {}
+  for position = 1, 100000 do many[position] = text end
+  test.rejects(function() reorder(many) end, "argument 1: it holds more than 64 MB of text")
+  test.equal(test.loopwright {"run", "-e", 'error(("x"):rep(1 << 24), 0)'}.errors, ("x"):rep(1 << 16) .. "...\n")
+end)
+
+test.case("a built-in script needs no --trust, and lends none to a script that calls it", function()
+  local options = {"run", "bench/instructions", folder = folders(), environment = {NVDISASM = "/nowhere"}}
+  test.contains(test.loopwright(options).output, "nvdisasm was not found")
+  test.contains(run(options.folder, 'replay("bench/instructions")').errors, "a script may not run a command")
+end)
