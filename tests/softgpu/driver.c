@@ -1,33 +1,25 @@
-// Initialisation, the context, handles, streams and events. All work is done by the time its call returns,
+// Initialisation, the context and its handles. All work is done by the time its call returns,
 // but as on a real device, the host may not learn of it until it has waited.
 #include "tests/softgpu/driver.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "tests/softgpu/memory.h"
 
-enum { DRIVER_VERSION = 13000, LAST_BUILT_IN_STREAM = 2, EVENT_DISABLE_TIMING = 2 };
+enum { DRIVER_VERSION = 13000, LAST_BUILT_IN_STREAM = 2 };
 
 typedef struct Handle {
     void *object;
     HandleKind kind;
 } Handle;
 
-typedef struct Event {
-    bool timed;
-    uint64_t number; // among the recordings of any event, from 1; or 0
-    struct timespec time;
-} Event;
-
 static pid_t initialized_process; // a forked child cannot use its parent's driver
 
 static struct {
     unsigned references;
     Result sticky_error, hidden_error;
-    uint64_t recordings, awaited_recordings;
     Handle *handles;
     size_t handle_count;
 } primary;
@@ -49,15 +41,9 @@ void finish_kernel(Result code) {
         primary.hidden_error = code;
 }
 
-static Result wait_for_recording(uint64_t number) {
-    if (number > primary.awaited_recordings)
-        primary.awaited_recordings = number;
+Result reveal_fault(void) {
     set_sticky_error(primary.hidden_error);
     return primary.sticky_error;
-}
-
-Result wait_for_device(void) {
-    return wait_for_recording(primary.recordings);
 }
 
 Result enter(const char *call, Need need) {
@@ -201,84 +187,4 @@ Result cuCtxGetDevice(int *device) {
 Result cuCtxSynchronize(void) {
     TRY(enter(__func__, NEED_CONTEXT));
     return wait_for_device();
-}
-
-Result cuStreamCreate(void **stream, unsigned flags) {
-    TRY(enter(__func__, NEED_CONTEXT));
-    if (flags > 1)
-        return ERROR_INVALID_VALUE;
-    *stream = allocate(1, 1);
-    add_handle(*stream, HANDLE_STREAM);
-    return SUCCESS;
-}
-
-Result cuStreamSynchronize(void *stream) {
-    TRY(enter_stream(__func__, stream));
-    return wait_for_device();
-}
-
-Result cuStreamQuery(void *stream) {
-    TRY(enter_stream(__func__, stream));
-    return wait_for_device();
-}
-
-Result cuStreamDestroy_v2(void *stream) {
-    TRY(enter(__func__, NEED_CONTEXT));
-    return note_release(destroy_handle(stream, HANDLE_STREAM));
-}
-
-Result cuEventCreate(void **event, unsigned flags) {
-    TRY(enter(__func__, NEED_CONTEXT));
-    Event *created = allocate(1, sizeof *created);
-    created->timed = !(flags & EVENT_DISABLE_TIMING);
-    add_handle(created, HANDLE_EVENT);
-    *event = created;
-    return SUCCESS;
-}
-
-static Result enter_event(const char *call, const void *event, const void *stream) {
-    TRY(enter_stream(call, stream));
-    return is_handle(event, HANDLE_EVENT) ? SUCCESS : ERROR_INVALID_HANDLE;
-}
-
-Result cuEventRecord(void *event, void *stream) {
-    TRY(enter_event(__func__, event, stream));
-    Event *recorded = event;
-    recorded->number = ++primary.recordings;
-    clock_gettime(CLOCK_MONOTONIC, &recorded->time);
-    return SUCCESS;
-}
-
-Result cuEventSynchronize(void *event) {
-    TRY(enter_event(__func__, event, NULL));
-    return wait_for_recording(((const Event *)event)->number);
-}
-
-Result cuEventQuery(void *event) {
-    TRY(enter_event(__func__, event, NULL));
-    return wait_for_recording(((const Event *)event)->number);
-}
-
-static Result elapsed_time(const char *call, float *milliseconds, const Event *start, const Event *end) {
-    TRY(enter_event(call, start, NULL));
-    if (!is_handle(end, HANDLE_EVENT) || !start->timed || !end->timed || !start->number || !end->number)
-        return ERROR_INVALID_HANDLE;
-    if (start->number > primary.awaited_recordings || end->number > primary.awaited_recordings)
-        return ERROR_NOT_READY;
-    *milliseconds = (float)((double)(end->time.tv_sec - start->time.tv_sec) * 1e3 +
-                            (double)(end->time.tv_nsec - start->time.tv_nsec) * 1e-6);
-    return SUCCESS;
-}
-
-Result cuEventElapsedTime(float *milliseconds, void *start, void *end) {
-    return elapsed_time(__func__, milliseconds, start, end);
-}
-
-Result cuEventElapsedTime_v2(float *milliseconds, void *start, void *end) {
-    return elapsed_time(__func__, milliseconds, start, end);
-}
-
-Result cuEventDestroy_v2(void *event) {
-    TRY(enter(__func__, NEED_CONTEXT));
-    return note_release(destroy_handle(event, HANDLE_EVENT));
 }

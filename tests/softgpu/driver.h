@@ -34,8 +34,9 @@ Result enter(const char *call, Need need);
 Result enter_stream(const char *call, const void *stream);
 // The same for a call that takes a device.
 Result enter_device(const char *call, int device);
-// Notes the outcome of a kernel. A fault stays hidden until the host waits, and then fails every call.
+// Notes the outcome of a kernel. A fault stays hidden until it is revealed, and then fails every call.
 void finish_kernel(Result code);
+Result reveal_fault(void);
 // Ends a call that waits for the device, after which all earlier work counts as done.
 Result wait_for_device(void);
 

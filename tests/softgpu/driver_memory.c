@@ -24,20 +24,8 @@ static Result copy_in(const char *call, uint64_t to, const void *from, size_t si
     return size ? copy(softgpu_device_bytes(call, to, size), from, size) : SUCCESS;
 }
 
-static Result copy_out(const char *call, void *to, uint64_t from, size_t size, const void *stream) {
-    TRY(enter_stream(call, stream));
-    return size ? copy(to, softgpu_device_bytes(call, from, size), size) : SUCCESS;
-}
-
-static Result copy_within(const char *call, uint64_t to, uint64_t from, size_t size, const void *stream) {
-    TRY(enter_stream(call, stream));
-    return size ? copy(softgpu_device_bytes(call, to, size), softgpu_device_bytes(call, from, size), size)
-                : SUCCESS;
-}
-
-static Result fill(const char *call, uint64_t address, const void *value, size_t size, size_t count,
-                   const void *stream) {
-    TRY(enter_stream(call, stream));
+static Result fill(const char *call, uint64_t address, const void *value, size_t size, size_t count) {
+    TRY(enter(call, NEED_CONTEXT));
     if (count == 0)
         return SUCCESS;
     size_t total = count * size;
@@ -87,46 +75,26 @@ Result cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t size) {
 }
 
 Result cuMemcpyDtoH_v2(void *to, uint64_t from, size_t size) {
-    TRY(copy_out(__func__, to, from, size, NULL));
+    TRY(enter(__func__, NEED_CONTEXT));
+    TRY(size ? copy(to, softgpu_device_bytes(__func__, from, size), size) : SUCCESS);
     return wait_for_device();
 }
 
 Result cuMemcpyDtoD_v2(uint64_t to, uint64_t from, size_t size) {
-    return copy_within(__func__, to, from, size, NULL);
+    TRY(enter(__func__, NEED_CONTEXT));
+    return size ? copy(softgpu_device_bytes(__func__, to, size), softgpu_device_bytes(__func__, from, size),
+                       size)
+                : SUCCESS;
 }
 
 Result cuMemcpyHtoDAsync_v2(uint64_t to, const void *from, size_t size, void *stream) {
     return copy_in(__func__, to, from, size, stream);
 }
 
-Result cuMemcpyDtoHAsync_v2(void *to, uint64_t from, size_t size, void *stream) {
-    return copy_out(__func__, to, from, size, stream);
-}
-
-Result cuMemcpyDtoDAsync_v2(uint64_t to, uint64_t from, size_t size, void *stream) {
-    return copy_within(__func__, to, from, size, stream);
-}
-
 Result cuMemsetD8_v2(uint64_t address, uint8_t value, size_t count) {
-    return fill(__func__, address, &value, sizeof value, count, NULL);
-}
-
-Result cuMemsetD8Async(uint64_t address, uint8_t value, size_t count, void *stream) {
-    return fill(__func__, address, &value, sizeof value, count, stream);
-}
-
-Result cuMemsetD16_v2(uint64_t address, uint16_t value, size_t count) {
-    return fill(__func__, address, &value, sizeof value, count, NULL);
-}
-
-Result cuMemsetD16Async(uint64_t address, uint16_t value, size_t count, void *stream) {
-    return fill(__func__, address, &value, sizeof value, count, stream);
+    return fill(__func__, address, &value, sizeof value, count);
 }
 
 Result cuMemsetD32_v2(uint64_t address, uint32_t value, size_t count) {
-    return fill(__func__, address, &value, sizeof value, count, NULL);
-}
-
-Result cuMemsetD32Async(uint64_t address, uint32_t value, size_t count, void *stream) {
-    return fill(__func__, address, &value, sizeof value, count, stream);
+    return fill(__func__, address, &value, sizeof value, count);
 }

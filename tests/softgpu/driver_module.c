@@ -102,20 +102,6 @@ Result cuModuleGetFunction(void **function, void *module, const char *name) {
     return ERROR_NOT_FOUND;
 }
 
-Result cuModuleGetGlobal_v2(uint64_t *address, size_t *size, void *module, const char *name) {
-    TRY(enter_handle(__func__, module, HANDLE_MODULE));
-    for (const Global *global = ((Module *)module)->globals; global; global = global->next) {
-        if (strcmp(global->name, name) != 0)
-            continue;
-        if (address)
-            *address = global->address;
-        if (size)
-            *size = global->size;
-        return SUCCESS;
-    }
-    return ERROR_NOT_FOUND;
-}
-
 Result cuModuleUnload(void *module) {
     TRY(enter(__func__, NEED_CONTEXT));
     return note_release(destroy_handle(module, HANDLE_MODULE));
@@ -157,21 +143,6 @@ Result cuFuncSetAttribute(void *function, int attribute, int value) {
         return ERROR_INVALID_VALUE;
     }
     kernel->max_dynamic_shared = (uint32_t)value;
-    return SUCCESS;
-}
-
-Result cuOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, void *function, int threads, size_t shared) {
-    TRY(enter_handle(__func__, function, HANDLE_FUNCTION));
-    const Function *kernel = function;
-    if (threads <= 0)
-        return ERROR_INVALID_VALUE;
-    *blocks = 0;
-    if ((uint32_t)threads > max_threads(kernel) || shared > kernel->max_dynamic_shared)
-        return SUCCESS;
-    int by_threads = PROCESSOR_THREADS / WARP_SIZE / ((threads + WARP_SIZE - 1) / WARP_SIZE);
-    int by_shared = PROCESSOR_SHARED / (int)(shared + kernel->static_shared + RESERVED_BLOCK_SHARED);
-    int fewest = by_threads < by_shared ? by_threads : by_shared;
-    *blocks = fewest < PROCESSOR_BLOCKS ? fewest : PROCESSOR_BLOCKS;
     return SUCCESS;
 }
 

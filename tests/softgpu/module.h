@@ -149,8 +149,7 @@ typedef struct Constant {
 // A global or constant variable, which lives in device memory.
 typedef struct Global {
     struct Global *next;
-    const char *name;
-    uint64_t address, size;
+    uint64_t address;
 } Global;
 
 typedef struct Module {

@@ -121,7 +121,7 @@ static void parse_global(Parser *parser, Space space) {
     region->space = space;
     region->name = lasting_name(parser, declaration.name);
     Global *global = arena_allocate(&module->arena, sizeof *global);
-    *global = (Global){module->globals, region->name, region->base, region->size};
+    *global = (Global){module->globals, region->base};
     module->globals = global;
     declare(parser, declaration.name, SYMBOL_GLOBAL)->value = region->base;
     if (accept(parser, "="))

@@ -109,10 +109,6 @@ static void launch_limits_refuse_only_the_launch(void **state) {
     assert_int_equal(softgpu.cuFuncSetAttribute(kernel, 8, 226 * 1024 + 1), ERROR_INVALID_VALUE);
     assert_int_equal(softgpu.cuFuncSetAttribute(kernel, 8, 226 * 1024), SUCCESS);
     assert_int_equal(softgpu_launch(kernel, (SoftgpuLaunch){.shared = 226 * 1024}), SUCCESS);
-    int blocks = 0;
-    assert_int_equal(softgpu.cuOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel, 64, 65536),
-                     SUCCESS);
-    assert_int_equal(blocks, 3);
     kernel = softgpu_load(HEADER ".entry k() .maxntid 64, 1, 1 { ret; }", "k");
     assert_int_equal(softgpu_launch(kernel, (SoftgpuLaunch){.block = {8, 8}}), SUCCESS);
     expect_refusal(kernel, (SoftgpuLaunch){.block = {65}}, "maxntid");
@@ -125,7 +121,7 @@ static void memory_is_poisoned_bounded_and_capped(void **state) {
     assert_int_equal(softgpu.cuMemAlloc_v2(&first, 600), SUCCESS);
     assert_int_equal(first % 256, 0);
     assert_int_equal(softgpu.cuMemAlloc_v2(&second, 401), ERROR_OUT_OF_MEMORY);
-    assert_int_equal(softgpu.cuMemsetD32Async(first + 4, 0x3F800000, 3, NULL), SUCCESS);
+    assert_int_equal(softgpu.cuMemsetD32_v2(first + 4, 0x3F800000, 3), SUCCESS);
     float values[5];
     assert_int_equal(softgpu.cuMemcpyDtoH_v2(values, first, sizeof values), SUCCESS);
     assert_true(isnan(values[0]) && values[1] == 1 && values[3] == 1 && isnan(values[4]));
