@@ -109,7 +109,8 @@ Driver *driver_find_gpu(Task *task) {
     task_announce(task, "starting the CUDA driver");
     int result = driver->initialize(0);
     if (result == DRIVER_NO_DEVICE) {
-        error_set(task->error, ERROR_SYSTEM, "the CUDA driver sees no GPU");
+        // Nothing is broken, so a session that only wonders whether there is a GPU says nothing.
+        error_set(task->error, ERROR_USAGE, "the CUDA driver sees no GPU");
         return NULL;
     }
     return driver_check(task, result, "start") &&

@@ -125,7 +125,8 @@ const Gpu *runner_gpu(Runner *runner) {
     Error error = {0};
     if (runner->knows_gpu || (!runner_is_remote(runner) && !driver_is_installed()))
         runner->knows_gpu = true;
-    else if (!runner_require_gpu(runner, &error) && runner_is_remote(runner) && runner->knows_gpu)
+    else if (!runner_require_gpu(runner, &error) &&
+             (runner_is_remote(runner) ? runner->knows_gpu : error.kind == ERROR_SYSTEM))
         link_notify(runner->local, error.message);
     return runner->gpu;
 }

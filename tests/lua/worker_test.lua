@@ -72,6 +72,36 @@ test.case("an unchanged kernel is not compiled twice", function()
   test.equal(assert(second), first)
 end)
 
+test.case("the original runs once for all its schedules, and again for another seed or program", function()
+  -- Only the original has a loop k. A kernel with a loop j1 is miscompiled.
+  local cc, folder = compiler([[{ echo '#include <stdio.h>'; sed -e 's/j1 = 0/j1 = 1/' \
+    -e "s|for (int k = |{ FILE *f = fopen(\"$folder/runs\", \"a\"); fputc(0, f); fclose(f); } &|"; } | cc "$@"]])
+  test.write(folder .. "/runs", "")
+  local result = session(([[
+    local function runs(body)
+      local file <close> = io.open("FOLDER/runs")
+      local before = file:seek("end")
+      body()
+      return file:seek("end") > before
+    end
+    local function schedule(size, factor) use("matmul", {M=size, N=4, K=6, type="i8"}); split("k", factor) end
+    schedule(4, 2)
+    local first = runs(check)
+    schedule(4, 3)
+    local second = runs(function() check(); time(); split("j", 2); assert(not pcall(check)); undo(); check() end)
+    local reseeded = runs(function() check{seed=2} end)
+    schedule(5, 3)
+    print("@", first, second, reseeded, runs(function() check{seed=2} end))
+  ]]):gsub("FOLDER", folder), {CC = cc})
+  test.contains(result.output .. result.errors, "@\ttrue\tfalse\ttrue\ttrue")
+end)
+
+test.case("a kernel that strays into its inputs spoils no later check", function()
+  local cc = compiler([[sed 's/for (int k1/*(float *)A = 9; &/' | cc "$@"]])
+  local result = session(LOAD .. 'check(); split("k", 2); print(pcall(check)); undo(); print(check().exact)', {CC = cc})
+  test.contains(result.output, "false\t", "while running the kernel on the CPU", "\ntrue\n")
+end)
+
 test.case("a miscompiled kernel fails its check, and gets no time", function()
   -- Only the scheduled program has a loop k1.
   local cc = compiler([[sed 's/k1 = 0/k1 = 1/' | cc "$@"]])
