@@ -4,6 +4,7 @@
 
 #include "core/base/interrupt.h"
 #include "core/history/diff.h"
+#include "core/history/title.h"
 #include "core/history/tree.h"
 #include "core/ir/print.h"
 #include "lua/command.h"

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/history/storage.h"
+#include "core/history/title.h"
 #include "core/import/script.h"
 #include "lua/dump.h"
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/cost/picture.h"
+#include "core/history/title.h"
 #include "lua/command.h"
 #include "lua/cost_commands.h"
 #include "lua/workload.h"

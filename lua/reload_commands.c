@@ -7,6 +7,7 @@
 
 #include "core/history/confinement.h"
 #include "core/history/storage.h"
+#include "core/history/title.h"
 #include "lua/library.h"
 #include "lua/load_commands.h"
 

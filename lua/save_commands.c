@@ -3,6 +3,7 @@
 
 #include "core/base/characters.h"
 #include "core/history/storage.h"
+#include "core/history/title.h"
 #include "core/history/tree.h"
 #include "lua/command.h"
 

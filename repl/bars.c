@@ -1,6 +1,7 @@
 // The three bars: the views' tabs, the status line, and the keys or the hint.
 #include <string.h>
 
+#include "core/history/title.h"
 #include "core/history/tree.h"
 #include "core/run/clock.h"
 #include "lua/walk.h"

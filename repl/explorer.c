@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "core/base/interrupt.h"
+#include "core/history/title.h"
 #include "core/run/clock.h"
 #include "lua/dump.h"
 #include "lua/walk.h"

@@ -9,6 +9,7 @@
 #include "core/base/characters.h"
 #include "core/base/interrupt.h"
 #include "core/history/diff.h"
+#include "core/history/title.h"
 #include "core/ir/print.h"
 #include "repl/streams.h"
 

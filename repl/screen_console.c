@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "core/history/diff.h"
+#include "core/history/title.h"
 #include "lua/walk.h"
 #include "repl/console.h"
 #include "repl/view.h"

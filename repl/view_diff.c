@@ -1,5 +1,6 @@
 // The difference between the step on show and another.
 #include "core/history/diff.h"
+#include "core/history/title.h"
 #include "core/history/tree.h"
 #include "repl/view.h"
 

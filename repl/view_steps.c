@@ -1,6 +1,7 @@
 // The tree of steps.
 #include <string.h>
 
+#include "core/history/title.h"
 #include "core/history/tree.h"
 #include "repl/view.h"
 

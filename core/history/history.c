@@ -181,11 +181,7 @@ Checkpoint history_begin_group(History *history) {
 static const Finding *added_limit(const Program *before, const Program *after) {
     for (int i = 0; i < after->findings.count; i++) {
         const Finding *finding = &after->findings.items[i];
-        bool added = finding->kind == FINDING_LIMIT;
-        for (int j = 0; j < before->findings.count; j++)
-            added &= before->findings.items[j].kind != FINDING_LIMIT ||
-                     before->findings.items[j].subject != finding->subject;
-        if (added)
+        if (finding->kind == FINDING_LIMIT && !program_had_finding(before, after, *finding))
             return finding;
     }
     return NULL;
@@ -231,31 +227,4 @@ bool history_end_group(History *history, Checkpoint start, Error *error) {
         group->outcome.program = program;
     history_roll_back(history, start);
     return adopt(history, group);
-}
-
-void call_print(Text *text, Call call) {
-    text_format(text, "%s(", call.command);
-    for (int i = 0; i < call.arguments->items.count; i++) {
-        text_append(text, i ? ", " : "");
-        datum_print(text, call.arguments->items.items[i]);
-    }
-    text_append(text, ")");
-}
-
-const char *entry_title(Arena *arena, const Entry *entry) {
-    Text title = {.arena = arena};
-    if (entry->kind == ENTRY_LOAD && strcmp(entry->calls.items[0].command, "kernel") == 0) {
-        text_format(&title, "kernel %s ", entry->outcome.program->name);
-        if (entry->source.sizes->fields.count)
-            datum_print(&title, entry->source.sizes);
-        else
-            title.length--;
-        return arena_substring(arena, title.bytes, title.length);
-    }
-    text_append(&title, entry->kind == ENTRY_GROUP ? "together: " : "");
-    for (int i = 0; i < entry->calls.count; i++) {
-        text_append(&title, i ? "; " : "");
-        call_print(&title, entry->calls.items[i]);
-    }
-    return text_string(&title);
 }

@@ -89,9 +89,3 @@ void history_roll_back(History *history, Checkpoint checkpoint);
 // group. A group needs a current entry. One that fails to end is rolled back; to abandon one, roll it back.
 Checkpoint history_begin_group(History *history);
 bool history_end_group(History *history, Checkpoint start, Error *error);
-
-// Appends a call as one line of Lua: `split("i", 4)`.
-void call_print(Text *text, Call call);
-
-// One line that says what an entry did.
-const char *entry_title(Arena *arena, const Entry *entry);

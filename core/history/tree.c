@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/history/title.h"
+
 typedef struct Node {
     const Entry *first_child, *next_sibling; // in the order taken; loads are no one's children
     bool forks;                              // there is a fork at or below it

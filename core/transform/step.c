@@ -109,8 +109,7 @@ static bool names_something(const Program *program, Name name) {
     return program_loop(program, name) || program_buffer(program, name);
 }
 
-// Whether the program had the finding before the step, perhaps under a name that the step has replaced.
-static bool had_finding(const Program *before, const Program *after, Finding finding) {
+bool program_had_finding(const Program *before, const Program *after, Finding finding) {
     for (int i = 0; i < before->findings.count; i++) {
         Finding old = before->findings.items[i];
         if (old.kind == finding.kind &&
@@ -125,7 +124,7 @@ static bool had_finding(const Program *before, const Program *after, Finding fin
 static bool refuse_new_faults(Step *step, const Program *before, Findings findings, Rules rules) {
     for (int i = 0; i < findings.count; i++) {
         Finding finding = findings.items[i];
-        if (had_finding(before, step->program, finding) ||
+        if (program_had_finding(before, step->program, finding) ||
             (finding.kind == FINDING_LIMIT && rules.defer_limits))
             continue;
         if (finding.kind == FINDING_UNFINISHED) {

@@ -36,6 +36,9 @@ typedef struct Outcome {
     const char *report;   // lines for the user, without a final newline; "" when there is nothing to say
 } Outcome;
 
+// Whether a program had a finding before some steps, perhaps under a name that they have replaced.
+bool program_had_finding(const Program *before, const Program *after, Finding finding);
+
 // Each function below allocates its result in `arena`, compactly and sharing nothing with its inputs, and
 // leaves nothing there on failure.
 
