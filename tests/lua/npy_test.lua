@@ -65,3 +65,14 @@ test.case("mistakes in the call", function()
   kernel("kernel large(X: f64[200000000], out y: f64):\n  y = X[0]")
   test.rejects(function() eval({X = PLAIN}) end, "the inputs must take less than 1024 MB")
 end)
+
+test.case("a script that is not trusted saves only in the working folder", function()
+  local outer = test.folder()
+  os.execute("mkdir " .. test.quoted(outer .. "/inner"))
+  local result = test.loopwright {"run", "-", folder = outer .. "/inner", input = [[
+    kernel "kernel one(out y: f32):\n  y = 1"
+    eval({}, {save = {y = "y.npy"}})
+    eval({}, {save = {y = "../y.npy"}})]]}
+  test.contains(result.errors, "../y.npy", "--trust")
+  test.equal(test.shell(("cd %s && find . -type f"):format(test.quoted(outer))), "./inner/y.npy\n")
+end)
