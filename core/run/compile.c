@@ -27,9 +27,10 @@ typedef struct Order {
 static bool start_for_gpu(Task *task, Order *order, int architecture) {
     order->module =
         module_lower(task->arena, order->program, target_for_architecture(architecture), task->error);
-    if (order->module && nvrtc_require(task))
-        order->compilation = nvrtc_start(task, emit_cuda(task->arena, order->module).text, architecture,
-                                         field_boolean(task->request.body, "with_lines"));
+    if (!order->module || !nvrtc_require(task))
+        return false;
+    order->compilation = nvrtc_start(task, emit_cuda(task->arena, order->module).text, architecture,
+                                     field_boolean(task->request.body, "with_lines"));
     return order->compilation != NULL;
 }
 

@@ -92,7 +92,7 @@ bool runner_ask(Runner *runner, Side side, Arena *arena, Message request, Messag
 static const Datum *ask_plainly(Runner *runner, Side side, Arena *arena, const char *request, Error *error) {
     Datum *body = datum_table(arena);
     field_set_string(arena, body, "request", request);
-    Message reply;
+    Message reply = {0};
     return runner_ask(runner, side, arena, (Message){.body = body}, &reply, error) ? reply.body : NULL;
 }
 

@@ -6,8 +6,8 @@ local declarations = {}
 -- Raises an error unless they agree with the headers in some folders. Returns a line for each header that it saw.
 -- `edit` may change the preprocessed source first.
 function declarations.compare(folders, edit)
-  local flags, program = {}, test.folder() .. "/declarations"
-  for position, folder in ipairs(folders) do flags[position] = "-isystem " .. test.quoted(folder) end
+  local flags, program = {"-DENUMERATIONS_ARE_INTS"}, test.folder() .. "/declarations"
+  for _, folder in ipairs(folders) do flags[#flags + 1] = "-isystem " .. test.quoted(folder) end
   local source, status = test.shell(("cc -E -P -std=c11 -D_GNU_SOURCE -I. %s tests/fixtures/declarations.c 2>&1")
     :format(table.concat(flags, " ")))
   assert(status == 0, source:match("[^\n]*error[^\n]*"))
