@@ -63,6 +63,14 @@ test.case("on a full disk each writer keeps the old file and nothing else, and w
   test.contains(output, "steps\t4")
 end)
 
+test.case("on a full disk eval keeps the old .npy file", function()
+  local output = on_small_disk(run([[
+    kernel("kernel k(out Y: f32[4000]):\n  for i in 4000:\n    Y[i] = 1\n")
+    os.execute("echo the old one >old"); fill(1)
+  ]] .. attempt('eval({}, {save={Y="old"}})')))
+  test.contains(output, spared("No space left on device"))
+end)
+
 test.case("under a limit on file size each writer keeps the old file, and leaves nothing beside it", function()
   local folder, code = test.folder(), {PRELUDE, LONG}
   test.write(folder .. "/old", "the old one\n")
