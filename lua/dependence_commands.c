@@ -1,6 +1,7 @@
 // What the analyses know of a loop: the command deps.
 #include <string.h>
 
+#include "core/analysis/conflict.h"
 #include "core/base/interrupt.h"
 #include "core/transform/transform.h"
 #include "lua/command.h"
@@ -44,7 +45,7 @@ static const Datum *carried_by(Invocation *call, Context *context, const Datum *
     Loop loop;
     if (!step_loop(&step, name, &loop))
         return NULL;
-    Dependences carried = dependences_carried(context, program, loop.statement, loop.scope);
+    Dependences carried = conflicts_all(conflicts_carried(context, program, loop.statement, loop.scope));
     Datum *list = datum_table(call->arena);
     for (int i = 0; i < carried.count; i++)
         if (!repeats_earlier(program, carried, i))

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "core/base/interrupt.h"
 #include "core/base/text.h"
 #include "core/ir/print.h"
 
@@ -34,67 +33,47 @@ Question question_together_in(Question question, Name loop) {
     return question_with(question, constraint_equal(variable, variable));
 }
 
-static void add_if_possible(Dependences *dependences, const Site *first, const Site *second,
-                            Question question) {
-    if (question_possible(question))
-        PUSH(question.context->arena, *dependences, (Dependence){first, second, question});
+Dependences dependences_of(const Site *first, const Site *second, Question question) {
+    Dependences one = {0};
+    PUSH(question.context->arena, one, (Dependence){first, second, question});
+    return one;
 }
 
-Dependences dependences_between(Context *context, const Site *first, const Site *second, const Scope *outer) {
-    Dependences dependences = {0};
-    if (!sites_may_conflict(first, second))
-        return dependences;
+bool site_precedes(const Site *first, const Site *second) {
+    return first->order < second->order || (first->order == second->order && first->load && !second->load);
+}
+
+Dependences dependence_ways(Context *context, const Site *first, const Site *second, const Scope *outer,
+                            bool may_follow) {
+    Dependences ways = {0};
     if (scope_depth(first->declared) > scope_depth(outer))
         outer = first->declared;
     const Scope *common = scope_common(first->home, second->home);
     Question question = question_same_element(context, first, second, outer);
     if (!scope_within(common, outer) || !question_possible(question))
-        return dependences;
+        return ways;
     Scopes entries = scope_entries(context->arena, common, outer);
     for (int i = 0; i < entries.count; i++) {
         question.shared = entries.items[i]->parent;
         if (entries.items[i]->variable)
-            add_if_possible(&dependences, first, second,
-                            question_earlier_in(question, entries.items[i]->variable));
+            PUSH(context->arena, ways,
+                 (Dependence){first, second, question_earlier_in(question, entries.items[i]->variable)});
     }
     question.shared = common;
-    if (first->order < second->order || (first->order == second->order && first->load && !second->load))
-        add_if_possible(&dependences, first, second, question);
-    return dependences;
+    if (may_follow)
+        PUSH(context->arena, ways, (Dependence){first, second, question});
+    return ways;
 }
 
-static Dependences find_carried(Context *context, const Program *program, const Statement *loop,
-                                const Scope *scope, bool stops_early) {
-    Sites sites = block_sites(context->arena, program, block_of(context->arena, loop), scope);
-    Dependences dependences = {0};
-    for (int i = 0; i < sites.count; i++) {
-        const Site *first = sites.items[i];
-        for (int j = 0; j < sites.count && first->declared == scope; j++) {
-            if (!sites_may_conflict(first, sites.items[j]))
-                continue;
-            ArenaMark mark = arena_mark(context->arena);
-            int count = dependences.count;
-            add_if_possible(&dependences, first, sites.items[j],
-                            question_earlier_in(question_same_element(context, first, sites.items[j], scope),
-                                                loop->name));
-            if (dependences.count == count)
-                arena_rewind(context->arena, mark);
-            else if (interrupt_requested() ||
-                     (stops_early && !dependence_is_reduction(program, dependences.items[count])))
-                return dependences;
-        }
-    }
-    return dependences;
-}
-
-Dependences dependences_carried(Context *context, const Program *program, const Statement *loop,
-                                const Scope *scope) {
-    return find_carried(context, program, loop, scope, false);
-}
-
-Dependences dependences_carried_to_first(Context *context, const Program *program, const Statement *loop,
-                                         const Scope *scope) {
-    return find_carried(context, program, loop, scope, true);
+Dependences dependences_between(Context *context, const Site *first, const Site *second, const Scope *outer) {
+    Dependences possible = {0},
+                ways = sites_may_conflict(first, second)
+                           ? dependence_ways(context, first, second, outer, site_precedes(first, second))
+                           : possible;
+    for (int i = 0; i < ways.count; i++)
+        if (question_possible(ways.items[i].question))
+            PUSH(context->arena, possible, ways.items[i]);
+    return possible;
 }
 
 bool site_is_reduction(const Program *program, const Site *site) {

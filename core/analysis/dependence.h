@@ -26,13 +26,15 @@ Question question_together_in(Question question, Name loop);
 // `outer`, and through the buffer's declaration: one for each loop that carries some, and one for none.
 Dependences dependences_between(Context *context, const Site *first, const Site *second, const Scope *outer);
 
-// Every dependence that a loop carries. `scope` is the scope round the loop.
-Dependences dependences_carried(Context *context, const Program *program, const Statement *loop,
-                                const Scope *scope);
+// The same ways, not yet asked about. That for no loop is among them only with `may_follow`.
+Dependences dependence_ways(Context *context, const Site *first, const Site *second, const Scope *outer,
+                            bool may_follow);
 
-// The same, up to the first that is not a reduction, which is enough to judge a claim.
-Dependences dependences_carried_to_first(Context *context, const Program *program, const Statement *loop,
-                                         const Scope *scope);
+// Whether, in one iteration of the loops that they share, the first site is reached before the second.
+bool site_precedes(const Site *first, const Site *second);
+
+// A list of one.
+Dependences dependences_of(const Site *first, const Site *second, Question question);
 
 // Whether a site is an update in its buffer's own type, so that it may be part of a reduction.
 bool site_is_reduction(const Program *program, const Site *site);

@@ -4,6 +4,7 @@
 // does, unless guards skip it; then a hazard may be reported that is ordered, but never the reverse.
 #include "core/analysis/hazard.h"
 
+#include "core/analysis/conflict.h"
 #include "core/ir/simplify.h"
 
 bool hazard_is_asynchronous(const Hazard *hazard) {
@@ -61,31 +62,69 @@ static void add_pair(Context *context, const Region *region, const Event *first,
         add_hazard(hazards, (Hazard){first, second, .question = question});
 }
 
+// The last index of these sites is the thread.
+static Dependences between_threads(const ConflictSearch *search, Party first, Party second) {
+    Site element = *first.site;
+    int last = --element.access.rank;
+    Question question = question_same_element(search->context, &element, second.site, search->outer);
+    if (!element.statement->asynchronous)
+        question = question_with(
+            question, constraint_unequal(element.access.indices[last], second.site->access.indices[last]));
+    return dependences_of(first.site, second.site, question);
+}
+
+static const Site *site_with_thread(Arena *arena, const Event *event) {
+    Site *site = CLONE(arena, Site, event->site);
+    size_t bytes = (size_t)site->access.rank * sizeof(const Index *);
+    const Index **indices = arena_copy(arena, site->access.indices, bytes, bytes + sizeof(const Index *));
+    indices[site->access.rank++] = event->thread;
+    site->access.indices = indices;
+    return site;
+}
+
+// Adds the pairs whose buffers differ, but overlap in shared memory.
+static void add_overlapping(Arena *arena, const Placement *placement, Events events, SitePairs *pairs) {
+    LIST(int) reusing = {0};
+    for (int i = 0; i < events.count; i++)
+        if (events.items[i]->site->buffer->reused)
+            PUSH(arena, reusing, i);
+    for (int i = 0; i < reusing.count; i++) {
+        for (int j = 0; j < reusing.count; j++) {
+            const Site *a = events.items[reusing.items[i]]->site, *b = events.items[reusing.items[j]]->site;
+            if ((a->writes || b->writes) && storage_overlaps(placement_storage(placement, a->buffer->name),
+                                                             placement_storage(placement, b->buffer->name)))
+                PUSH(arena, *pairs, (SitePair){reusing.items[i], reusing.items[j]});
+        }
+    }
+    site_pairs_sort(*pairs);
+}
+
 Hazards phase_hazards(Context *context, const Placement *placement, const Region *region,
                       const Phase *phase) {
-    Hazards hazards = {0};
-    const Storage **storage = NEW_ARRAY(context->arena, const Storage *, region->events.count);
-    for (int i = 0; i < region->events.count; i++) {
-        const Buffer *buffer = region->events.items[i].site->buffer;
-        const Storage *found = buffer && (!phase || region->events.items[i].phase == phase)
-                                   ? placement_storage(placement, buffer->name)
-                                   : NULL;
+    Arena *arena = context->arena;
+    Events events = {0};
+    Sites sites = {0};
+    for (int i = 0; i < (phase ? phase->event_count : region->events.count); i++) {
+        const Event *event = &region->events.items[phase ? phase->first_event + i : i];
+        const Storage *storage =
+            event->site->buffer ? placement_storage(placement, event->site->buffer->name) : NULL;
         // What a thread loop declares is private to its iterations, or else the verifier says so.
-        if (found && (found->space == SPACE_SHARED || found->space == SPACE_GLOBAL) &&
-            !scope_phase_root(found->scope))
-            storage[i] = found;
-    }
-    for (int i = 0; i < region->events.count; i++) {
-        for (int j = 0; storage[i] && j < region->events.count; j++) {
-            const Event *first = &region->events.items[i], *second = &region->events.items[j];
-            if (!storage[j] || (!first->site->writes && !second->site->writes))
-                continue;
-            if (first->atomic && second->atomic && storage[i] == storage[j] &&
-                first->site->statement->update == second->site->statement->update)
-                continue;
-            if (storage[i] == storage[j] || storage_overlaps(storage[i], storage[j]))
-                add_pair(context, region, first, second, &hazards);
+        if (storage && (storage->space == SPACE_SHARED || storage->space == SPACE_GLOBAL) &&
+            !scope_phase_root(storage->scope)) {
+            PUSH(arena, events, event);
+            PUSH(arena, sites, site_with_thread(arena, event));
         }
+    }
+    SitePairs pairs = conflict_candidates(
+        (ConflictSearch){context, placement->program, sites, sites, between_threads, .outer = region->scope});
+    add_overlapping(arena, placement, events, &pairs);
+    Hazards hazards = {0};
+    for (int i = 0; i < pairs.count; i++) {
+        const Event *first = events.items[pairs.items[i].first],
+                    *second = events.items[pairs.items[i].second];
+        if (!first->atomic || !second->atomic || first->site->buffer != second->site->buffer ||
+            first->site->statement->update != second->site->statement->update)
+            add_pair(context, region, first, second, &hazards);
     }
     return hazards;
 }
@@ -286,10 +325,29 @@ static bool drained_between(const Region *region, const Hazard *hazard, const bo
     return false;
 }
 
+Range hazard_reach(const Region *region, const Hazard *hazard) {
+    if (hazard_is_asynchronous(hazard))
+        return (Range){0, region->events.count - 1};
+    const Event *first = hazard->first < hazard->second ? hazard->first : hazard->second,
+                *last = hazard->first < hazard->second ? hazard->second : hazard->first;
+    if (hazard->carrier)
+        region_widen(region, hazard->carrier, &first, &last);
+    const Scope *common = scope_common(hazard->first->uniform, hazard->second->uniform);
+    for (int side = 0; side < 2 && !hazard->carrier; side++) {
+        const Scope *entry = side ? hazard->second->uniform : hazard->first->uniform;
+        while (entry != common && entry->parent != common)
+            entry = entry->parent;
+        if (entry != common)
+            region_widen(region, entry, &first, &last);
+    }
+    return (Range){first - region->events.items, last - region->events.items};
+}
+
 Question hazard_unordered(const Region *region, const Hazard *hazard, const bool *ignored) {
     Question question = hazard->question;
     bool asynchronous = hazard_is_asynchronous(hazard);
-    for (int i = 0; i < region->events.count; i++) {
+    Range reach = hazard_reach(region, hazard);
+    for (int i = (int)reach.low; i <= reach.high; i++) {
         if (asynchronous && is_live(region, i, STATEMENT_WAIT, NULL))
             question = exclude_wait(question, region, hazard, &region->events.items[i], ignored);
         else if (!asynchronous && is_live(region, i, STATEMENT_BARRIER, ignored))
@@ -299,9 +357,11 @@ Question hazard_unordered(const Region *region, const Hazard *hazard, const bool
 }
 
 bool hazard_is_ordered(const Region *region, const Hazard *hazard, const bool *ignored) {
-    for (int i = 0; i < region->events.count; i++)
-        if (is_live(region, i, STATEMENT_BARRIER, ignored) &&
-            barrier_always_separates(&region->events.items[i], hazard))
+    // Most often the next barrier settles it.
+    int count = region->events.count, start = (int)(hazard->first - region->events.items);
+    for (int i = start; i < (hazard->carrier ? start + count : hazard->second - region->events.items); i++)
+        if (is_live(region, i % count, STATEMENT_BARRIER, ignored) &&
+            barrier_always_separates(&region->events.items[i % count], hazard))
             return true;
     if (hazard_is_asynchronous(hazard) && drained_between(region, hazard, ignored))
         return true;

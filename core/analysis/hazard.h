@@ -18,6 +18,9 @@ Hazards region_hazards(Context *context, const Placement *placement, const Regio
 // Those with both ends in one phase.
 Hazards phase_hazards(Context *context, const Placement *placement, const Region *region, const Phase *phase);
 
+// The positions of the events outside which no barrier or wait bears on the hazard.
+Range hazard_reach(const Region *region, const Hazard *hazard);
+
 // In the functions below, `ignored` has a flag for each event of the region, and a barrier so flagged counts
 // as absent. It may be NULL.
 

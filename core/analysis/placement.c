@@ -1,6 +1,7 @@
 #include "core/analysis/placement.h"
 
-enum { SHARED_ALIGNMENT = 16, SWIZZLED_ALIGNMENT = 128 };
+#include "core/analysis/conflict.h"
+#include "core/analysis/storage.h"
 
 int binding_axis(Binding binding) {
     if (binding == BINDING_WARP)
@@ -97,22 +98,19 @@ bool statement_runs_on_host(const Statement *statement) {
            !(statement->kind == STATEMENT_LOOP && binding_is_block(statement->binding));
 }
 
+void region_widen(const Region *region, const Scope *scope, const Event **first, const Event **last) {
+    while (*first > region->events.items && scope_within((*first - 1)->site->home, scope))
+        --*first;
+    while (*last + 1 < region->events.items + region->events.count &&
+           scope_within((*last + 1)->site->home, scope))
+        ++*last;
+}
+
 bool region_is_once(const Region *region) {
     const Scope *outermost = region->host;
     while (outermost && outermost->parent)
         outermost = outermost->parent;
     return outermost && outermost->statement->kind == STATEMENT_ONCE;
-}
-
-// Whether the reduction loop `entry` carries a dependence on the site's buffer.
-static bool reduces_over(Context *context, const Program *program, const Scope *entry, const Site *site) {
-    if (!entry->statement->reduce || scope_depth(site->declared) >= entry->depth)
-        return false;
-    Dependences carried = dependences_carried(context, program, entry->statement, entry->parent);
-    for (int i = 0; i < carried.count; i++)
-        if (carried.items[i].first->buffer == site->buffer)
-            return true;
-    return false;
 }
 
 // Whether each thread can keep one partial result for the site until its phase ends.
@@ -137,45 +135,81 @@ static bool can_combine_at_end(Arena *arena, const Event *event, const Event *ot
                                                    scope_find_binding(event->site->scope, binding_is_thread);
 }
 
-static void classify_reduction(Context *context, const Program *program, Region *region, Event *event) {
+// Whether each thread can keep one partial result for all the events of a buffer in a phase.
+static bool all_combine_at_end(Arena *arena, const Region *region, const Event *event) {
+    for (int i = 0; i < event->phase->event_count; i++) {
+        const Event *other = &region->events.items[event->phase->first_event + i];
+        if (other->site->buffer == event->site->buffer && !can_combine_at_end(arena, event, other))
+            return false;
+    }
+    return true;
+}
+
+static void classify_reduction(Context *context, const Program *program, const Region *region, Event *event) {
     const Site *site = event->site;
     for (const Scope *entry = site->scope; (entry = scope_find_binding(entry, binding_is_gpu));
          entry = entry->parent) {
-        if (!reduces_over(context, program, entry, site))
+        if (!entry->statement->reduce || scope_depth(site->declared) >= entry->depth ||
+            !loop_carries(context, program, entry, site->buffer->name))
             continue;
         if (binding_is_block(entry->statement->binding))
             event->atomic = true;
         else
             event->combining = COMBINING_AT_END;
     }
-    for (int i = 0; i < region->events.count && event->combining == COMBINING_AT_END; i++) {
-        const Event *other = &region->events.items[i];
-        if (other->phase == event->phase && other->site->buffer == site->buffer &&
-            !can_combine_at_end(context->arena, event, other))
-            event->combining = COMBINING_ATOMIC;
-    }
+    if (event->combining && !all_combine_at_end(context->arena, region, event))
+        event->combining = COMBINING_ATOMIC;
     event->atomic |= event->combining == COMBINING_ATOMIC;
-    if (event->combining == COMBINING_AT_END)
-        event->thread = thread_in_phase(context->arena, event->phase, site->scope, true);
+}
+
+// An update is combined like the one before it, if that is of the same kind and on the same threads.
+static void classify_reductions(Context *context, const Program *program, Region *region) {
+    const Event *previous = NULL;
+    for (int i = 0; i < region->events.count; i++) {
+        Event *event = &region->events.items[i];
+        const Site *site = event->site;
+        if (!site->writes || !site->statement->update)
+            continue;
+        if (previous && previous->site->buffer == site->buffer && previous->uniform == event->uniform &&
+            previous->site->statement->update == site->statement->update &&
+            scope_find_binding(previous->site->scope, binding_is_gpu) ==
+                scope_find_binding(site->scope, binding_is_gpu)) {
+            event->combining = previous->combining;
+            event->atomic = previous->atomic;
+        } else {
+            classify_reduction(context, program, region, event);
+        }
+        if (event->combining == COMBINING_AT_END)
+            event->thread = thread_in_phase(context->arena, event->phase, site->scope, true);
+        previous = event;
+    }
 }
 
 static void add_events(Context *context, const Program *program, Region *region) {
     Arena *arena = context->arena;
     Sites sites = block_events(arena, program, region->body, region->scope);
-    Names declared = block_names(arena, region->body);
+    Block declarations = block_collect(arena, region->body, STATEMENT_BUFFER);
+    Map declared = {0};
+    for (int i = 0; i < declarations.count; i++)
+        map_add(arena, &declared, declarations.items[i]->buffer->name, i);
+    Phase *phase = NULL;
     for (int i = 0; i < sites.count; i++) {
         Site *site = CLONE(arena, Site, sites.items[i]);
         // The walk cannot tell a buffer declared in the block's body from one declared outside the launch.
-        if (site->buffer && site->declared == region->scope && !names_contain(declared, site->buffer->name))
+        if (site->buffer && site->declared == region->scope && map_find(declared, site->buffer->name) < 0)
             site->declared = region->host;
         const Scope *root = scope_phase_root(site->home);
         Event event = {.site = site, .uniform = root ? root->parent : site->home};
-        if (root && (!region->phases.count ||
-                     region->phases.items[region->phases.count - 1]->root != root->statement)) {
-            Phase phase = phase_of(root->statement);
-            PUSH(arena, region->phases, CLONE(arena, Phase, &phase));
+        if (root && (!phase || phase->root != root->statement)) {
+            phase = NEW(arena, Phase);
+            *phase = phase_of(root->statement);
+            phase->first_event = i;
+            PUSH(arena, region->phases, phase);
         }
-        event.phase = root ? region->phases.items[region->phases.count - 1] : NULL;
+        if (root) {
+            event.phase = phase;
+            phase->event_count++;
+        }
         event.thread =
             root ? thread_in_phase(arena, event.phase, site->home, false) : index_constant(arena, 0);
         // Any lane of the warp may be the one through which an instruction touches an element.
@@ -185,9 +219,7 @@ static void add_events(Context *context, const Program *program, Region *region)
         }
         PUSH(arena, region->events, event);
     }
-    for (int i = 0; i < region->events.count; i++)
-        if (region->events.items[i].site->writes && region->events.items[i].site->statement->update)
-            classify_reduction(context, program, region, &region->events.items[i]);
+    classify_reductions(context, program, region);
 }
 
 static void add_region(Context *context, Placement *placement, Block statements, const Scope *host) {
@@ -236,102 +268,6 @@ static void add_regions(Context *context, Placement *placement, Block block, con
     }
 }
 
-// The one region that declares and uses the buffer, or -1.
-static int holding_region(const Placement *placement, const Statement *declaration) {
-    int holder = -1;
-    for (int i = 0; i < placement->regions.count; i++) {
-        Block statements = placement->regions.items[i].statements;
-        if (block_contains(statements, declaration))
-            holder = i;
-        else if (block_touches(statements, declaration->buffer->name))
-            return -1;
-    }
-    return holder;
-}
-
-static void add_storage(Context *context, Placement *placement, const Buffer *buffer,
-                        const Statement *declaration) {
-    Storage storage = {
-        .buffer = buffer, .space = buffer->space, .launch = -1, .bytes = type_size(buffer->type)};
-    for (int i = buffer->owners; i < buffer->rank; i++)
-        storage.bytes =
-            integer_multiply(storage.bytes, buffer->shape[i] + (i + 1 == buffer->rank ? buffer->padding : 0));
-    if (declaration) {
-        storage.scope = program_locate(context->arena, placement->program, declaration).scope;
-        storage.launch = holding_region(placement, declaration);
-    }
-    if (storage.space == SPACE_DEFAULT || storage.space == SPACE_LOCAL) {
-        bool on_host = storage.launch < 0 || scope_depth(storage.scope) ==
-                                                 scope_depth(placement->regions.items[storage.launch].host);
-        storage.space = on_host                           ? SPACE_GLOBAL
-                        : scope_phase_root(storage.scope) ? SPACE_REGISTER
-                                                          : SPACE_SHARED;
-    }
-    if (storage.space == SPACE_GLOBAL)
-        storage.launch = -1;
-    if (storage.space == SPACE_FRAGMENT)
-        storage.layout = fragment_layout(context->arena, placement->program, buffer->name);
-    PUSH(context->arena, placement->storage, storage);
-}
-
-// The first and the last statement during which a buffer holds values. A loop inside its declaration may
-// carry values round, so a use in such a loop counts as a use by all of it.
-static Range live_range(const Region *region, const Buffer *buffer) {
-    Range live = {INTEGER_LIMIT, -1};
-    for (int i = 0; i < region->events.count; i++) {
-        const Site *site = region->events.items[i].site;
-        const Scope *carrier = NULL;
-        for (const Scope *entry = site->home;
-             site->buffer == buffer && scope_depth(entry) > scope_depth(site->declared);
-             entry = entry->parent)
-            carrier = entry->variable ? entry : carrier;
-        for (int j = 0; site->buffer == buffer && j < region->events.count; j++) {
-            const Site *other = region->events.items[j].site;
-            if (other == site || (carrier && scope_within(other->home, carrier)))
-                live = (Range){integer_min(live.low, other->order), integer_max(live.high, other->order)};
-        }
-    }
-    return live;
-}
-
-static bool may_share(const Region *region, const Buffer *a, const Buffer *b) {
-    if (!a->reused || !b->reused)
-        return false;
-    Range first = live_range(region, a), second = live_range(region, b);
-    return first.high < second.low || second.high < first.low;
-}
-
-bool storage_overlaps(const Storage *a, const Storage *b) {
-    return a != b && a->space == SPACE_SHARED && b->space == SPACE_SHARED && a->launch == b->launch &&
-           a->offset < b->offset + b->bytes && b->offset < a->offset + a->bytes;
-}
-
-// Gives each shared buffer the lowest offset that no buffer live with it has taken.
-static void lay_out_shared(Placement *placement, int launch) {
-    Region *region = &placement->regions.items[launch];
-    for (int i = 0; i < placement->storage.count; i++) {
-        Storage *storage = &placement->storage.items[i];
-        if (storage->space != SPACE_SHARED || storage->launch != launch)
-            continue;
-        for (int j = 0; j < i; j++) {
-            const Storage *placed = &placement->storage.items[j];
-            if (storage_overlaps(storage, placed) && !may_share(region, storage->buffer, placed->buffer)) {
-                storage->offset = round_up(placed->offset + placed->bytes,
-                                           storage->buffer->swizzled ? SWIZZLED_ALIGNMENT : SHARED_ALIGNMENT);
-                j = -1;
-            }
-        }
-        region->shared_bytes =
-            integer_max(region->shared_bytes, integer_add(storage->offset, storage->bytes));
-    }
-    region->scratch_offset = round_up(region->shared_bytes, SHARED_ALIGNMENT);
-    int64_t scratch = 0;
-    for (int i = 0; i < region->events.count; i++)
-        if (region->events.items[i].combining == COMBINING_AT_END)
-            scratch += reduction_plan(&region->events.items[i]).scratch_bytes;
-    region->shared_bytes = scratch ? region->scratch_offset + scratch : region->shared_bytes;
-}
-
 ReductionPlan reduction_plan(const Event *event) {
     const Phase *phase = event->phase;
     ReductionPlan plan = {.group = 1, .lanes = 1};
@@ -358,20 +294,6 @@ Placement *placement_new(Context *context, const Program *program) {
     Placement *placement = CLONE(context->arena, Placement, &(Placement){.program = program});
     if (block_binds(program->body, binding_is_gpu))
         add_regions(context, placement, program->body, NULL);
-    for (int i = 0; i < program->parameters.count; i++)
-        add_storage(context, placement, program->parameters.items[i], NULL);
-    Block declarations = block_collect(context->arena, program->body, STATEMENT_BUFFER);
-    for (int i = 0; i < declarations.count; i++)
-        add_storage(context, placement, declarations.items[i]->buffer, declarations.items[i]);
-    for (int i = 0; i < placement->regions.count; i++)
-        lay_out_shared(placement, i);
+    storage_place(context->arena, placement);
     return placement;
-}
-
-const Storage *placement_storage(const Placement *placement, Name buffer) {
-    int position = 0;
-    while (position + 1 < placement->storage.count &&
-           placement->storage.items[position].buffer->name != buffer)
-        position++;
-    return &placement->storage.items[position];
 }

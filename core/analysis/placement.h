@@ -9,6 +9,7 @@ typedef struct Phase {
     const Statement *root;
     int64_t shape[3];
     int64_t threads;
+    int first_event, event_count; // in its region
 } Phase;
 
 // How the updates of a reduction over threads come together.
@@ -27,16 +28,19 @@ typedef struct Event {
     Combining combining;
     bool atomic; // other threads or blocks update the element at the same time
 } Event;
+typedef LIST(const Event *) Events;
 
 // Where a buffer lives.
 typedef struct Storage {
     const Buffer *buffer;
-    Space space;           // never the default, nor local
-    const Scope *scope;    // of its declaration
-    int launch;            // that holds it; -1 for global memory, and for what no single launch holds
-    int64_t bytes;         // of one copy, padding included; of one owner's part, if it has owners
-    int64_t offset;        // in the block's shared memory
-    FragmentLayout layout; // of a fragment that an instruction uses
+    Space space;                  // never the default, nor local
+    const Statement *declaration; // NULL for a parameter
+    const Scope *scope;           // of that
+    int launch;                   // that holds it; -1 for global memory, and for what no single launch holds
+    int64_t bytes;                // of one copy, padding included; of one owner's part, if it has owners
+    int64_t offset;               // in the block's shared memory
+    FragmentLayout layout;        // of a fragment that an instruction uses
+    Events events;                // that touch it, in any launch
 } Storage;
 
 // The statements that one launch runs.
@@ -50,12 +54,13 @@ typedef struct Region {
     int64_t scratch_offset;
     LIST(const Phase *) phases;
     LIST(Event) events;
+    LIST(int) held; // the positions of the storage that this launch holds
 } Region;
 
 typedef struct Placement {
     const Program *program;
-    LIST(Region) regions; // none when no loop is bound to the GPU
-    LIST(Storage) storage;
+    LIST(Region) regions;  // none when no loop is bound to the GPU
+    LIST(Storage) storage; // for each of the program's buffers
 } Placement;
 
 // Places any program. What is wrong with one that cannot run is for the verifier to say.
@@ -69,6 +74,9 @@ bool statement_needs_host(const Statement *statement);
 
 // Whether it is a loop, an `if` or a `once` that the host itself runs.
 bool statement_runs_on_host(const Statement *statement);
+
+// Moves two events of a launch apart, to the first and the last of the run round them that is within a scope.
+void region_widen(const Region *region, const Scope *scope, const Event **first, const Event **last);
 
 // Whether a launch is under `once`.
 bool region_is_once(const Region *region);

@@ -10,17 +10,17 @@ typedef struct Owner {
 } Owner;
 
 // The writer of an element, as a function of its row and column; other dimensions are at 0.
-typedef struct Map {
+typedef struct Mosaic {
     const Buffer *buffer;
     int64_t shape[2];
     Names position;
     Conditions written;
     const Index *block, *thread;
-} Map;
+} Mosaic;
 
-static Map map_writers(Arena *arena, const Region *region, const Event *event) {
+static Mosaic map_writers(Arena *arena, const Region *region, const Event *event) {
     const Site *site = event->site;
-    Map map = {site->buffer, {1, 1}, .block = index_constant(arena, 0)};
+    Mosaic map = {site->buffer, {1, 1}, .block = index_constant(arena, 0)};
     const Index *element[MAX_RANK];
     PUSH(arena, map.position, name_of("#row"));
     PUSH(arena, map.position, name_of("#column"));
@@ -46,7 +46,7 @@ static Map map_writers(Arena *arena, const Region *region, const Event *event) {
     return map;
 }
 
-static Owner owner_of(const Map *map, int64_t row, int64_t column) {
+static Owner owner_of(const Mosaic *map, int64_t row, int64_t column) {
     int64_t values[2] = {row, column};
     if (row >= map->shape[0] || column >= map->shape[1] ||
         !conditions_hold(map->written, map->position, values))
@@ -61,7 +61,7 @@ typedef struct Corner {
 typedef LIST(Corner) Corners;
 
 // The whole array, by blocks. Notes where each of the first few blocks is first seen.
-static const char *draw_blocks(Arena *arena, const Map *map, Framing framing, Corners *corners) {
+static const char *draw_blocks(Arena *arena, const Mosaic *map, Framing framing, Corners *corners) {
     int64_t scale[2] = {picture_scale(map->shape[0], framing.height - TEXT_LINES),
                         picture_scale(map->shape[1], framing.width)};
     Text text = {.arena = arena};
@@ -83,7 +83,7 @@ static const char *draw_blocks(Arena *arena, const Map *map, Framing framing, Co
     return text_string(&text);
 }
 
-static const char *draw_threads(Arena *arena, const Map *map, Framing framing, Corner corner, int digits) {
+static const char *draw_threads(Arena *arena, const Mosaic *map, Framing framing, Corner corner, int digits) {
     Text text = {.arena = arena};
     text_format(&text, "Block %" PRId64 ", by thread, from %s[%" PRId64 ", %" PRId64 "]", corner.block,
                 map->buffer->name, corner.row, corner.column);
@@ -121,7 +121,7 @@ bool picture_owners(Context *context, const Program *program, Framing framing, P
     if (!writer)
         return placement && error_set(context->error, ERROR_USAGE, "nothing writes %s",
                                       framing.buffer ? framing.buffer : "an output");
-    Map map = map_writers(arena, region, writer);
+    Mosaic map = map_writers(arena, region, writer);
     Corners corners = {0};
     picture->title = arena_format(arena, "Who writes each element of %s", map.buffer->name);
     PUSH(arena, picture->frames, draw_blocks(arena, &map, framing, &corners));

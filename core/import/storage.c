@@ -21,7 +21,7 @@ Item add_buffer(Importer *importer, const char *name, Role role, Item model) {
         fail(importer, "a kernel may have at most %d parameters", MAX_PARAMETERS);
     Storage storage = {buffer, .is_invented = role == ROLE_TEMPORARY && model.form != FORM_MEMREF};
     table_set(arena, &importer->storage, buffer->name, CLONE(arena, Storage, &storage));
-    PUSH(arena, importer->program.buffers, buffer);
+    program_add_buffer(arena, &importer->program, buffer);
     if (role == ROLE_TEMPORARY)
         add_statement(importer, statement_buffer(arena, buffer));
     else

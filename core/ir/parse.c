@@ -167,7 +167,7 @@ static const Buffer *parse_buffer(Parser *parser, Role role) {
     if (role == ROLE_TEMPORARY && parser_accept(parser, "@"))
         parse_attributes(parser, buffer);
     buffer->name = declare(parser, buffer->name, buffer);
-    PUSH(parser->arena, parser->program->buffers, buffer);
+    program_add_buffer(parser->arena, parser->program, buffer);
     return buffer;
 }
 

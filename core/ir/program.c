@@ -187,15 +187,23 @@ Block block_guarded(Arena *arena, Conditions conditions, Block body) {
     return block_of(arena, statement_if(arena, conditions, body, (Block){0}));
 }
 
+void program_add_buffer(Arena *arena, Program *program, const Buffer *buffer) {
+    map_add(arena, &program->positions, buffer->name, program->buffers.count);
+    PUSH(arena, program->buffers, buffer);
+}
+
 Program *program_with_body(Arena *arena, const Program *model, Block body) {
     Program *program = CLONE(arena, Program, model);
     program->body = block_slice(body, 0, body.count);
     program->findings = (Findings){0};
     program->parameters.capacity = 0;
-    program->buffers = program->parameters;
+    program->buffers = (Buffers){0};
+    program->positions = (Map){0};
+    for (int i = 0; i < program->parameters.count; i++)
+        program_add_buffer(arena, program, program->parameters.items[i]);
     Block declarations = block_collect(arena, body, STATEMENT_BUFFER);
     for (int i = 0; i < declarations.count; i++)
-        PUSH(arena, program->buffers, declarations.items[i]->buffer);
+        program_add_buffer(arena, program, declarations.items[i]->buffer);
     return program;
 }
 
@@ -216,10 +224,8 @@ const Value *value_added_to(const Value *value, Access element) {
 }
 
 const Buffer *program_buffer(const Program *program, Name name) {
-    for (int i = 0; i < program->buffers.count; i++)
-        if (program->buffers.items[i]->name == name)
-            return program->buffers.items[i];
-    return NULL;
+    int position = map_find(program->positions, name);
+    return position < 0 ? NULL : program->buffers.items[position];
 }
 
 static const Statement *find_loop(Block block, Name name) {

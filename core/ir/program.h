@@ -3,6 +3,7 @@
 // claims about loops, and synchronisation does nothing.
 #pragma once
 
+#include "core/base/map.h"
 #include "core/ir/index.h"
 #include "core/ir/type.h"
 
@@ -184,6 +185,7 @@ typedef struct Program {
     Buffers parameters;
     Block body;
     Buffers buffers;   // the parameters, then every declared buffer in order
+    Map positions;     // in `buffers`, by name
     Findings findings; // filled in by loading and by each step
     bool reassociated; // a step since loading changed the order of a floating-point reduction
     bool rounded;      // a step since loading asked for other rounding
@@ -248,6 +250,9 @@ Block block_guarded(Arena *arena, Conditions conditions, Block body);
 
 // A program like `model`, with another body and no findings.
 Program *program_with_body(Arena *arena, const Program *model, Block body);
+
+// Enters a buffer in a program that is being built.
+void program_add_buffer(Arena *arena, Program *program, const Buffer *buffer);
 
 // Whether two accesses are written alike.
 bool access_equal(Access a, Access b);

@@ -1,15 +1,11 @@
 #include "core/ir/walk.h"
 
-typedef struct Declared {
-    const Buffer *buffer;
-    const Scope *scope;
-} Declared;
-
 typedef struct Collector {
     Arena *arena;
     const Program *program;
     const Scope *outer;
-    LIST(Declared) declared;
+    Declarations declared; // the latest of each name
+    Map positions;         // in `declared`
     Sites sites;
     int order;
     bool with_synchronisation;
@@ -18,15 +14,22 @@ typedef struct Collector {
 static void add_site(Collector *collector, Site site) {
     site.order = collector->order;
     site.declared = collector->outer;
-    for (int i = collector->declared.count - 1; i >= 0 && !site.buffer; i--) {
-        if (collector->declared.items[i].buffer->name == site.access.buffer) {
-            site.buffer = collector->declared.items[i].buffer;
-            site.declared = collector->declared.items[i].scope;
-        }
-    }
-    if (!site.buffer)
+    int position = map_find(collector->positions, site.access.buffer);
+    if (position >= 0) {
+        site.buffer = collector->declared.items[position].statement->buffer;
+        site.declared = collector->declared.items[position].scope;
+    } else {
         site.buffer = program_buffer(collector->program, site.access.buffer);
+    }
     PUSH(collector->arena, collector->sites, CLONE(collector->arena, Site, &site));
+}
+
+static void add_declaration(Collector *collector, Declaration declaration) {
+    int position = map_add(collector->arena, &collector->positions, declaration.statement->buffer->name,
+                           collector->declared.count);
+    if (position == collector->declared.count)
+        PUSH(collector->arena, collector->declared, declaration);
+    collector->declared.items[position] = declaration;
 }
 
 // The scope in which one of a value's operands is read.
@@ -55,7 +58,7 @@ static void collect_sites(Collector *collector, Block block, const Scope *scope)
     for (int i = 0; i < block.count; i++) {
         const Statement *statement = block.items[i];
         if (statement->kind == STATEMENT_BUFFER)
-            PUSH(arena, collector->declared, (Declared){statement->buffer, scope});
+            add_declaration(collector, (Declaration){statement, scope});
         if (statement->kind == STATEMENT_ASSIGN) {
             collect_loads(collector, statement, statement->value, scope, scope);
             add_site(collector, (Site){.statement = statement,
@@ -95,6 +98,43 @@ Sites sites_of_buffer(Arena *arena, Sites sites, Name buffer) {
         if (sites.items[i]->access.buffer == buffer)
             PUSH(arena, chosen, sites.items[i]);
     return chosen;
+}
+
+Sites sites_declared_at(Arena *arena, Sites sites, const Scope *scope) {
+    Sites chosen = {0};
+    for (int i = 0; i < sites.count; i++)
+        if (sites.items[i]->declared == scope)
+            PUSH(arena, chosen, sites.items[i]);
+    return chosen;
+}
+
+Sites *sites_by_buffer(Arena *arena, const Program *program) {
+    Sites all = block_sites(arena, program, program->body, NULL),
+          *lists = NEW_ARRAY(arena, Sites, program->buffers.count);
+    for (int i = 0; i < all.count; i++) {
+        Sites *list = &lists[map_find(program->positions, all.items[i]->access.buffer)];
+        PUSH(arena, *list, all.items[i]);
+    }
+    return lists;
+}
+
+static void collect_declarations(Arena *arena, Block block, const Scope *scope, Declarations *found) {
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        if (statement->kind == STATEMENT_BUFFER)
+            PUSH(arena, *found, (Declaration){statement, scope});
+        if (statement->body.count)
+            collect_declarations(arena, statement->body, scope_enter(arena, scope, statement), found);
+        if (statement->otherwise.count)
+            collect_declarations(arena, statement->otherwise, scope_enter_otherwise(arena, scope, statement),
+                                 found);
+    }
+}
+
+Declarations program_declarations(Arena *arena, const Program *program) {
+    Declarations found = {0};
+    collect_declarations(arena, program->body, NULL, &found);
+    return found;
 }
 
 bool block_contains(Block block, const Statement *statement) {

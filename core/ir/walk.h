@@ -27,6 +27,20 @@ Sites block_events(Arena *arena, const Program *program, Block block, const Scop
 // Those that are of one buffer.
 Sites sites_of_buffer(Arena *arena, Sites sites, Name buffer);
 
+// Those whose buffer is declared in this very scope; for the scope of the walk, outside the block walked.
+Sites sites_declared_at(Arena *arena, Sites sites, const Scope *scope);
+
+// For each of a program's buffers, its sites.
+Sites *sites_by_buffer(Arena *arena, const Program *program);
+
+// The statements that declare a program's buffers, in order, and their scopes.
+typedef struct Declaration {
+    const Statement *statement;
+    const Scope *scope;
+} Declaration;
+typedef LIST(Declaration) Declarations;
+Declarations program_declarations(Arena *arena, const Program *program);
+
 // Whether a statement is in a block, at any depth.
 bool block_contains(Block block, const Statement *statement);
 

@@ -5,11 +5,11 @@
 #include "core/analysis/hazard.h"
 #include "core/transform/settle.h"
 
-static Block drop_barriers(Arena *arena, Block block, Block kept) {
+static Block drop_barriers(Arena *arena, Block block, Map kept) {
     Block result = {0};
     for (int i = 0; i < block.count; i++) {
         const Statement *statement = block.items[i];
-        if (statement->kind == STATEMENT_BARRIER && !block_contains(kept, statement))
+        if (statement->kind == STATEMENT_BARRIER && map_find(kept, statement) < 0)
             continue;
         if (statement->body.count || statement->otherwise.count) {
             Statement *copy =
@@ -23,7 +23,7 @@ static Block drop_barriers(Arena *arena, Block block, Block kept) {
 }
 
 Program *program_without_barriers(Arena *arena, const Program *program) {
-    return program_with_body(arena, program, drop_barriers(arena, program->body, (Block){0}));
+    return program_with_body(arena, program, drop_barriers(arena, program->body, (Map){0}));
 }
 
 // Adds a barrier after each statement that every thread of a block reaches.
@@ -49,8 +49,15 @@ static Block add_candidates(Arena *arena, Block block, bool repeats) {
     return block_slice(result, 0, result.count);
 }
 
+// A hazard that a barrier bears on.
+typedef struct Charge {
+    int hazard;
+    bool separates; // on every path
+} Charge;
+
 typedef struct Candidate {
     int event, loops, separated;
+    LIST(Charge) charges;
 } Candidate;
 
 static int compare_candidates(const void *left, const void *right) {
@@ -62,26 +69,55 @@ static int compare_candidates(const void *left, const void *right) {
 
 // Removes the candidate unless that leaves a hazard unordered. `separators` counts, for each hazard, the
 // barriers left that always separate it; without `proving`, a hazard must keep one of those if it has one.
-static void try_removing(const Region *region, Hazards hazards, int *separators, bool *removed, int event,
-                         bool proving) {
-    removed[event] = true;
+static void try_removing(const Region *region, Hazards hazards, int *separators, bool *removed,
+                         const Candidate *candidate, bool proving) {
+    removed[candidate->event] = true;
     for (int pass = 0; pass < 2; pass++) {
-        for (int i = 0; i < hazards.count; i++) {
-            const Hazard *hazard = &hazards.items[i];
-            bool separates = barrier_always_separates(&region->events.items[event], hazard);
-            if (separators[i] - separates > 0 || hazard->same_thread || separates != (pass == 0))
+        for (int i = 0; i < candidate->charges.count; i++) {
+            Charge charge = candidate->charges.items[i];
+            const Hazard *hazard = &hazards.items[charge.hazard];
+            if (separators[charge.hazard] - charge.separates > 0 || hazard->same_thread ||
+                charge.separates != (pass == 0))
                 continue;
-            if ((separates && !proving) || !hazard_is_ordered(region, hazard, removed)) {
-                removed[event] = false;
+            if ((charge.separates && !proving) || !hazard_is_ordered(region, hazard, removed)) {
+                removed[candidate->event] = false;
                 return;
             }
         }
     }
-    for (int i = 0; i < hazards.count; i++)
-        separators[i] -= barrier_always_separates(&region->events.items[event], &hazards.items[i]);
+    for (int i = 0; i < candidate->charges.count; i++)
+        separators[candidate->charges.items[i].hazard] -= candidate->charges.items[i].separates;
 }
 
-static void choose_barriers(Context *context, const Placement *placement, const Region *region, Block *kept) {
+typedef LIST(Candidate) Candidates;
+
+static Candidates find_candidates(Arena *arena, const Region *region, Hazards hazards, int *separators) {
+    Candidates candidates = {0};
+    int *next =
+        NEW_ARRAY(arena, int, region->events.count); // for each event, the first candidate not before it
+    for (int i = 0; i < region->events.count; i++) {
+        const Event *event = &region->events.items[i];
+        next[i] = candidates.count;
+        if (event->site->statement->kind == STATEMENT_BARRIER)
+            PUSH(arena, candidates,
+                 (Candidate){.event = i,
+                             .loops = scope_variables(arena, event->uniform, region->scope).count});
+    }
+    for (int i = 0; i < hazards.count; i++) {
+        Range reach = hazard_reach(region, &hazards.items[i]);
+        for (int j = next[reach.low]; j < candidates.count && candidates.items[j].event <= reach.high; j++) {
+            Candidate *candidate = &candidates.items[j];
+            bool separates =
+                barrier_always_separates(&region->events.items[candidate->event], &hazards.items[i]);
+            PUSH(arena, candidate->charges, (Charge){i, separates});
+            candidate->separated += separates;
+            separators[i] += separates;
+        }
+    }
+    return candidates;
+}
+
+static void choose_barriers(Context *context, const Placement *placement, const Region *region, Map *kept) {
     Arena *arena = context->arena;
     Hazards all = region_hazards(context, placement, region), hazards = {0};
     // What no barrier can order is left for the verifier to report.
@@ -89,20 +125,7 @@ static void choose_barriers(Context *context, const Placement *placement, const 
         if (hazard_is_ordered(region, &all.items[i], NULL))
             PUSH(arena, hazards, all.items[i]);
     int *separators = NEW_ARRAY(arena, int, hazards.count);
-    LIST(Candidate) candidates = {0};
-    for (int i = 0; i < region->events.count; i++) {
-        const Event *event = &region->events.items[i];
-        if (event->site->statement->kind != STATEMENT_BARRIER)
-            continue;
-        Candidate candidate = {.event = i,
-                               .loops = scope_variables(arena, event->uniform, region->scope).count};
-        for (int j = 0; j < hazards.count; j++) {
-            bool separates = barrier_always_separates(event, &hazards.items[j]);
-            candidate.separated += separates;
-            separators[j] += separates;
-        }
-        PUSH(arena, candidates, candidate);
-    }
+    Candidates candidates = find_candidates(arena, region, hazards, separators);
     if (!candidates.count)
         return;
     qsort(candidates.items, (size_t)candidates.count, sizeof(Candidate), compare_candidates);
@@ -110,10 +133,10 @@ static void choose_barriers(Context *context, const Placement *placement, const 
     for (int proving = 0; proving < 2; proving++)
         for (int i = 0; i < candidates.count; i++)
             if (!removed[candidates.items[i].event])
-                try_removing(region, hazards, separators, removed, candidates.items[i].event, proving);
+                try_removing(region, hazards, separators, removed, &candidates.items[i], proving);
     for (int i = 0; i < candidates.count; i++)
         if (!removed[candidates.items[i].event])
-            PUSH(arena, *kept, region->events.items[candidates.items[i].event].site->statement);
+            map_add(arena, kept, region->events.items[candidates.items[i].event].site->statement, i);
 }
 
 Program *program_with_barriers(Context *context, const Program *program) {
@@ -122,7 +145,7 @@ Program *program_with_barriers(Context *context, const Program *program) {
         return program_with_body(arena, program, program->body);
     const Program *crowded = program_with_body(arena, program, add_candidates(arena, program->body, false));
     const Placement *placement = placement_new(context, crowded);
-    Block kept = {0};
+    Map kept = {0};
     for (int i = 0; i < placement->regions.count; i++)
         choose_barriers(context, placement, &placement->regions.items[i], &kept);
     return program_with_body(arena, program, drop_barriers(arena, crowded->body, kept));

@@ -4,25 +4,25 @@
 #include "core/ir/simplify.h"
 #include "core/transform/transform.h"
 
+// Iterations of the first loop that would come after those of the second. The user data is the two loops.
+static Dependences overtaken(const ConflictSearch *search, Party earlier, Party later) {
+    Arena *arena = search->context->arena;
+    const Name *loops = search->user;
+    Question conflict = question_same_element(search->context, earlier.site, later.site, search->outer);
+    return dependences_of(earlier.site, later.site,
+                          question_with(conflict, constraint_greater(arena, index_variable(arena, loops[0]),
+                                                                     index_variable(arena, loops[1]))));
+}
+
 static bool check_order(Step *step, Loop first, Loop second) {
-    Arena *arena = step->arena;
-    Sites earlier = step_sites(step, first.statement, first.scope),
-          later = step_sites(step, second.statement, first.scope);
-    for (int i = 0; i < earlier.count; i++) {
-        for (int j = 0; j < later.count; j++) {
-            if (!sites_may_conflict(earlier.items[i], later.items[j]))
-                continue;
-            Question conflict =
-                question_same_element(step->context, earlier.items[i], later.items[j], first.scope);
-            Question overtaken =
-                question_with(conflict, constraint_greater(arena, index_variable(arena, first.name),
-                                                           index_variable(arena, second.name)));
-            if (!dependence_may_reverse(step->program,
-                                        (Dependence){earlier.items[i], later.items[j], overtaken}, "fuse"))
-                return false;
-        }
-    }
-    return true;
+    ConflictSearch search = {step->context,
+                             step->program,
+                             step_sites(step, first.statement, first.scope),
+                             step_sites(step, second.statement, first.scope),
+                             overtaken,
+                             first.scope,
+                             (Name[]){first.name, second.name}};
+    return conflicts_may_reverse(search, "fuse", &(Dependence){0});
 }
 
 // A loop's body in terms of the fused loop, guarded by its own bounds; tidying drops a guard that always

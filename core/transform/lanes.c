@@ -107,12 +107,11 @@ static bool distribute(Step *step, const Tile *tile) {
             PUSH(arena, step->reserved, old.items[i]);
     for (int i = 0; i < indexing.count; i++) {
         Loop loop = step_find_loop(step, indexing.items[i]);
-        Dependences carried =
-            dependences_carried_to_first(step->context, tile->program, loop.statement, loop.scope);
-        if (carried.count)
+        Dependence carried;
+        if (conflict_find(conflicts_carried(step->context, tile->program, loop.statement, loop.scope),
+                          INTEREST_ANY, &carried))
             return dependence_refuse(
-                carried.items[0],
-                "the lanes of a warp share out %s, so the iterations of %s must be independent",
+                carried, "the lanes of a warp share out %s, so the iterations of %s must be independent",
                 tile->fragment, loop.name);
     }
     step_replace(step, tile->nest, block_of(arena, placeholder));

@@ -8,19 +8,19 @@ static int position_holding(Block block, const Statement *inner) {
     return -1;
 }
 
+static Dependences meeting(const ConflictSearch *search, Party first, Party second) {
+    return dependences_of(first.site, second.site,
+                          question_same_element(search->context, first.site, second.site, search->outer));
+}
+
 static bool check_passing(Step *step, Block earlier, Block later, const Scope *scope) {
-    Sites first = block_sites(step->arena, step->program, earlier, scope),
-          second = block_sites(step->arena, step->program, later, scope);
-    for (int i = 0; i < first.count; i++)
-        for (int j = 0; j < second.count; j++)
-            if (sites_may_conflict(first.items[i], second.items[j]) &&
-                !dependence_may_reverse(step->program,
-                                        (Dependence){first.items[i], second.items[j],
-                                                     question_same_element(step->context, first.items[i],
-                                                                           second.items[j], scope)},
-                                        "move"))
-                return false;
-    return true;
+    ConflictSearch search = {step->context,
+                             step->program,
+                             block_sites(step->arena, step->program, earlier, scope),
+                             block_sites(step->arena, step->program, later, scope),
+                             meeting,
+                             .outer = scope};
+    return conflicts_may_reverse(search, "move", &(Dependence){0});
 }
 
 static bool apply(Step *step) {

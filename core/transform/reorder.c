@@ -23,29 +23,49 @@ static bool suggest_skew(Step *step, Dependence carried, Name outer, Name inner)
     return false;
 }
 
-static bool check_crossing(Step *step, Loop inner, Scopes crossed) {
-    Sites sites = step_sites(step, inner.statement, inner.scope);
-    for (int i = 0; i < sites.count; i++) {
-        for (int j = 0; j < sites.count && sites.items[i]->declared == inner.scope; j++) {
-            if (!sites_may_conflict(sites.items[i], sites.items[j]))
-                continue;
-            Question conflict = question_same_element(step->context, sites.items[i], sites.items[j],
-                                                      crossed.items[0]->parent);
-            bool can_go_back = question_possible(question_later_in(conflict, inner.name));
-            for (int level = 0; level < crossed.count && can_go_back; level++) {
-                Name outer = crossed.items[level]->variable;
-                if (!outer)
-                    continue;
-                conflict.shared = crossed.items[level]->parent;
-                Dependence carried = {sites.items[i], sites.items[j], question_earlier_in(conflict, outer)};
-                Dependence reversed = {carried.first, carried.second,
-                                       question_later_in(carried.question, inner.name)};
-                if (!dependence_may_reverse(step->program, reversed, step->transform->name))
-                    return suggest_skew(step, carried, outer, inner.name);
-            }
-        }
+typedef struct Crossing {
+    Name inner;
+    Scopes crossed;
+} Crossing;
+
+// The conflicts that one of the crossed loops carries.
+static Dependence carried_by(const ConflictSearch *search, const Site *first, const Site *second,
+                             const Scope *entry) {
+    Question conflict = question_same_element(search->context, first, second, entry->parent);
+    return (Dependence){first, second, question_earlier_in(conflict, entry->variable)};
+}
+
+// Those that go backwards in the loop that moves out.
+static Dependences reversals(const ConflictSearch *search, Party first, Party second) {
+    const Crossing *crossing = search->user;
+    Dependences ways = {0};
+    Question conflict = question_same_element(search->context, first.site, second.site, search->outer);
+    bool can_go_back = question_possible(question_later_in(conflict, crossing->inner));
+    for (int level = 0; level < crossing->crossed.count && can_go_back; level++) {
+        if (!crossing->crossed.items[level]->variable)
+            continue;
+        Dependence way = carried_by(search, first.site, second.site, crossing->crossed.items[level]);
+        way.question = question_later_in(way.question, crossing->inner);
+        PUSH(search->context->arena, ways, way);
     }
-    return true;
+    return ways;
+}
+
+static bool check_crossing(Step *step, Loop inner, Scopes crossed) {
+    Sites sites = sites_declared_at(step->arena, step_sites(step, inner.statement, inner.scope), inner.scope);
+    ConflictSearch search = {step->context,
+                             step->program,
+                             sites,
+                             sites,
+                             reversals,
+                             crossed.items[0]->parent,
+                             &(Crossing){inner.name, crossed}};
+    Dependence refused;
+    if (conflicts_may_reverse(search, step->transform->name, &refused))
+        return true;
+    const Scope *carrier = crossed.items[scope_depth(refused.question.shared) - scope_depth(search.outer)];
+    return suggest_skew(step, carried_by(&search, refused.first, refused.second, carrier), carrier->variable,
+                        inner.name);
 }
 
 static bool is_linear_in(Arena *arena, const Index *index, Name variable) {

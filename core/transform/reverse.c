@@ -5,11 +5,9 @@ static bool apply(Step *step) {
     Loop loop;
     if (!step_loop(step, step_argument(step, 0), &loop) || !step_require_unbound(step, loop))
         return false;
-    Dependences carried =
-        dependences_carried_to_first(step->context, step->program, loop.statement, loop.scope);
-    for (int i = 0; i < carried.count; i++)
-        if (!dependence_may_reverse(step->program, carried.items[i], "reverse"))
-            return false;
+    if (!conflicts_may_reverse(conflicts_carried(step->context, step->program, loop.statement, loop.scope),
+                               "reverse", &(Dependence){0}))
+        return false;
     const Statement *old = loop.statement;
     const Index *mirrored =
         index_subtract(arena, index_offset(arena, index_add(arena, old->lower, old->upper), -1),

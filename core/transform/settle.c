@@ -21,7 +21,7 @@ static bool restage(Step *step, Name cache) {
 static bool lift_shared(Step *step, Name name) {
     const Statement *declaration = program_declaration(step->arena, step->program, name);
     const Scope *root = scope_phase_root(program_locate(step->arena, step->program, declaration).scope);
-    return !root || restage(step, name) || nest_sink_threads(step, root->statement, declaration);
+    return restage(step, name) || nest_sink_threads(step, root->statement, declaration);
 }
 
 // The innermost thread loop, not counting one that numbers the lanes of a warp, which run in step anyway.
@@ -36,10 +36,8 @@ static bool phase_is_settled(Context *context, const Placement *placement, const
                              const Phase *phase) {
     const Scope *innermost = NULL;
     bool has_gap = false, reduces = false;
-    for (int i = 0; i < region->events.count; i++) {
-        const Site *site = region->events.items[i].site;
-        if (region->events.items[i].phase != phase)
-            continue;
+    for (int i = 0; i < phase->event_count; i++) {
+        const Site *site = region->events.items[phase->first_event + i].site;
         if (innermost && innermost_threads(site->home) != innermost)
             return false;
         innermost = innermost_threads(site->home);
@@ -81,11 +79,7 @@ static bool perfect_phases(Step *step) {
 }
 
 static bool give_owners(Step *step, Name name) {
-    Arena *arena = step->arena;
     const Program *before = step->program;
-    Sites sites = sites_of_buffer(arena, block_sites(arena, before, before->body, NULL), name);
-    if (!sites.count || owners_are_canonical(arena, sites) || scope_phase_root(sites.items[0]->declared))
-        return true;
     if (restage(step, name) &&
         (program_buffer(step->program, name)->owners || program_buffer(before, name)->owners))
         return true;
@@ -93,12 +87,37 @@ static bool give_owners(Step *step, Name name) {
     return repack(step, name, true);
 }
 
-static bool for_each_buffer(Step *step, Space space, bool (*action)(Step *, Name)) {
+static bool is_in_threads(Arena *arena, Declaration declaration, Sites sites) {
+    (void)arena;
+    (void)sites;
+    return scope_phase_root(declaration.scope) != NULL;
+}
+
+static bool lacks_owners(Arena *arena, Declaration declaration, Sites sites) {
+    return sites.count && !scope_phase_root(declaration.scope) && !owners_are_canonical(arena, sites);
+}
+
+// Acts on each buffer of a space that passes a test. The program is walked again only when it has changed.
+static bool for_each_buffer(Step *step, Space space, bool (*test)(Arena *, Declaration, Sites),
+                            bool (*action)(Step *, Name)) {
     Buffers buffers = step->program->buffers;
-    for (int i = 0; i < buffers.count; i++)
-        if (buffers.items[i]->space == space && program_buffer(step->program, buffers.items[i]->name) &&
+    const Program *walked = NULL;
+    Declarations declarations = {0};
+    const Sites *sites = NULL;
+    for (int i = 0; i < buffers.count; i++) {
+        const Program *program = step->program;
+        int position = map_find(program->positions, buffers.items[i]->name);
+        if (buffers.items[i]->space != space || position < program->parameters.count)
+            continue;
+        if (program != walked) {
+            walked = program;
+            declarations = program_declarations(step->arena, program);
+            sites = sites_by_buffer(step->arena, program);
+        }
+        if (test(step->arena, declarations.items[position - program->parameters.count], sites[position]) &&
             !action(step, buffers.items[i]->name))
             return false;
+    }
     return true;
 }
 
@@ -118,9 +137,9 @@ bool settle(Step *step) {
     const Program *tidy = step->program;
     if (!threads_are_placeable(step))
         return true;
-    if (!for_each_buffer(step, SPACE_SHARED, lift_shared) || !perfect_phases(step) || !spread_copies(step) ||
-        !for_each_buffer(step, SPACE_REGISTER, give_owners) ||
-        !for_each_buffer(step, SPACE_FRAGMENT, give_owners) || !distribute_fragments(step))
+    if (!for_each_buffer(step, SPACE_SHARED, is_in_threads, lift_shared) || !perfect_phases(step) ||
+        !spread_copies(step) || !for_each_buffer(step, SPACE_REGISTER, lacks_owners, give_owners) ||
+        !for_each_buffer(step, SPACE_FRAGMENT, lacks_owners, give_owners) || !distribute_fragments(step))
         return false;
     if (step->program != tidy)
         step->program = program_tidy(step->context, step->program);

@@ -180,7 +180,8 @@ static bool split_buffer(const Splitting *splitting, Name name, Name *partials, 
 
 static bool find_reductions(Step *step, Loop loop, Names *buffers) {
     Sites sites = step_sites(step, loop.statement, loop.scope);
-    Dependences carried = dependences_carried(step->context, step->program, loop.statement, loop.scope);
+    Dependences carried =
+        conflicts_all(conflicts_carried(step->context, step->program, loop.statement, loop.scope));
     for (int i = 0; i < carried.count; i++)
         if (dependence_is_reduction(step->program, carried.items[i]))
             names_add(step->arena, buffers, carried.items[i].first->access.buffer);

@@ -185,23 +185,18 @@ static bool find_span(Step *step, const Staging *staging, Span *span) {
 }
 
 static bool check_reads_are_fresh(Step *step, const Staging *staging, Sites all, const Scope *scope) {
+    ConflictSearch flows = {step->context, step->program, .ways = conflict_ways_in_order, .outer = scope};
     for (int i = 0; i < all.count; i++) {
-        for (int j = 0; j < all.count && all.items[i]->writes; j++) {
-            Dependences flows = all.items[j]->load
-                                    ? dependences_between(step->context, all.items[i], all.items[j], scope)
-                                    : (Dependences){0};
-            if (flows.count) {
-                dependence_refuse(
-                    flows.items[0],
-                    "%s would read a stale copy, because %s is written after the cache is filled",
-                    step->transform->name, staging->source);
-                return error_append(step->context->error,
-                                    "\n  try: cache_write(\"%s\", ...), which takes the writes too",
-                                    staging->source);
-            }
-        }
+        Sites *side = all.items[i]->load ? &flows.seconds : &flows.firsts;
+        PUSH(step->arena, *side, all.items[i]);
     }
-    return true;
+    Dependence flow;
+    if (!conflict_find(flows, INTEREST_ANY, &flow))
+        return true;
+    dependence_refuse(flow, "%s would read a stale copy, because %s is written after the cache is filled",
+                      step->transform->name, staging->source);
+    return error_append(step->context->error, "\n  try: cache_write(\"%s\", ...), which takes the writes too",
+                        staging->source);
 }
 
 static bool find_footprint(Step *step, const Staging *staging, Sites sites, const Scope *scope,
@@ -297,14 +292,10 @@ static Operator shared_reduction(Step *step, Sites sites, const Scope *scope) {
     for (int i = 0; i < sites.count; i++)
         if (!site_is_reduction(step->program, sites.items[i]) || sites.items[i]->statement->update != update)
             return OPERATOR_NONE;
-    for (; (scope = scope_find_binding(scope, binding_is_gpu)); scope = scope->parent) {
-        Dependences carried = scope->statement->reduce ? dependences_carried(step->context, step->program,
-                                                                             scope->statement, scope->parent)
-                                                       : (Dependences){0};
-        for (int i = 0; i < carried.count; i++)
-            if (carried.items[i].first->buffer == sites.items[0]->buffer)
-                return update;
-    }
+    for (; (scope = scope_find_binding(scope, binding_is_gpu)); scope = scope->parent)
+        if (scope->statement->reduce &&
+            loop_carries(step->context, step->program, scope, sites.items[0]->buffer->name))
+            return update;
     return OPERATOR_NONE;
 }
 

@@ -3,6 +3,7 @@
 // need not simplify, nor check bounds, claims or limits, which the verifier does.
 #pragma once
 
+#include "core/analysis/conflict.h"
 #include "core/analysis/dependence.h"
 #include "core/transform/step.h"
 

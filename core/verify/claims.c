@@ -1,11 +1,12 @@
 // The marks on loops and statements that promise something: bindings, `spread`, `once` and `async`.
+#include "core/analysis/conflict.h"
 #include "core/ir/print.h"
 #include "core/verify/verifier.h"
 
-static const char *advice(Arena *arena, const Program *program, const Statement *loop, Dependences carried) {
-    for (int i = 0; i < carried.count; i++)
-        if (!dependence_is_reduction(program, carried.items[i]))
-            return "";
+static const char *advice(ConflictSearch carried, const Statement *loop) {
+    Arena *arena = carried.context->arena;
+    if (conflict_find(carried, INTEREST_FIXED, &(Dependence){0}))
+        return "";
     if (binding_is_gpu(loop->binding))
         return arena_format(arena,
                             "\n  try: bind(\"%s\", \"%s\", {reduce=true}), which combines partial results",
@@ -17,22 +18,18 @@ static const char *advice(Arena *arena, const Program *program, const Statement 
 // NULL when the claim holds; otherwise the reason, and the dependence that breaks it.
 static const char *find_violation(Context *context, const Program *program, const Statement *loop,
                                   const Scope *scope, Dependence *violation) {
-    Dependences carried = dependences_carried_to_first(context, program, loop, scope);
-    for (int i = 0; i < carried.count; i++) {
-        *violation = carried.items[i];
-        if (loop->reduce && dependence_is_reduction(program, *violation)) {
-            context->reassociated |= reduction_rounds(violation->first);
-            continue;
-        }
-        const char *claim =
-            loop->binding && loop->binding != BINDING_UNROLL ? binding_name(loop->binding) : "spread";
-        return arena_format(
-            context->arena, "%s cannot be @ %s%s, because one iteration depends on another%s%s%s", loop->name,
-            claim, loop->reduce ? " reduce" : "",
-            loop->reduce ? ", and not through updates with one operator in the buffer's own type" : "",
-            dependence_text(*violation, NULL), advice(context->arena, program, loop, carried));
+    ConflictSearch carried = conflicts_carried(context, program, loop, scope);
+    if (!conflict_find(carried, loop->reduce ? INTEREST_FIXED : INTEREST_ANY, violation)) {
+        context->reassociated |= loop->reduce && conflict_find(carried, INTEREST_ROUNDING, violation);
+        return NULL;
     }
-    return NULL;
+    const char *claim =
+        loop->binding && loop->binding != BINDING_UNROLL ? binding_name(loop->binding) : "spread";
+    return arena_format(context->arena, "%s cannot be @ %s%s, because one iteration depends on another%s%s%s",
+                        loop->name, claim, loop->reduce ? " reduce" : "",
+                        loop->reduce ? ", and not through updates with one operator in the buffer's own type"
+                                     : "",
+                        dependence_text(*violation, NULL), advice(carried, loop));
 }
 
 bool verify_claim(Context *context, const Program *program, const Statement *loop, const Scope *scope) {

@@ -41,10 +41,8 @@ static void check_memory(Verifier *verifier, int launch) {
     const Target *target = verifier->context->target;
     Text shares = {.arena = verifier->arena};
     int64_t thread_bytes = 0;
-    for (int i = 0; i < placement->storage.count; i++) {
-        const Storage *storage = &placement->storage.items[i];
-        if (storage->launch != launch)
-            continue;
+    for (int i = 0; i < region->held.count; i++) {
+        const Storage *storage = &placement->storage.items[region->held.items[i]];
         if (storage->space == SPACE_SHARED)
             text_join(&shares, ", ",
                       arena_format(verifier->arena, "%s %" PRId64, storage->buffer->name, storage->bytes));

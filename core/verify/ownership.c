@@ -29,12 +29,12 @@ bool owners_are_canonical(Arena *arena, Sites sites) {
 
 // Whether the statements that compute with a buffer differ in their numbers of threads, as they do midway
 // through binding several nests.
-static bool awaits_binding(const Verifier *verifier, const Region *region, const Buffer *buffer) {
+static bool awaits_binding(const Verifier *verifier, const Buffer *buffer) {
+    Events events = placement_storage(verifier->placement, buffer->name)->events;
     int64_t seen = 0;
-    for (int i = 0; i < region->events.count; i++) {
-        const Event *event = &region->events.items[i];
-        if (event->site->buffer != buffer ||
-            statement_copied(verifier->program, event->site->statement, true))
+    for (int i = 0; i < events.count; i++) {
+        const Event *event = events.items[i];
+        if (statement_copied(verifier->program, event->site->statement, true))
             continue;
         int64_t threads = event->phase ? event->phase->threads : 1;
         if (seen && seen != threads)
@@ -56,7 +56,7 @@ static void check_pair(Verifier *verifier, const Region *region, const Event *fi
     Question sharing = question_with(question_same_element(verifier->context, a, b, shared),
                                      constraint_unequal(holders[0], holders[1]));
     if (question_possible(sharing)) {
-        bool unfinished = awaits_binding(verifier, region, buffer);
+        bool unfinished = awaits_binding(verifier, buffer);
         verifier_report(verifier, unfinished ? FINDING_UNFINISHED : FINDING_CLAIM, buffer->name, a->statement,
                         b->statement, "%s is in registers, but two %ss use one element of it%s\n  try: %s",
                         buffer->name, holder, dependence_text((Dependence){a, b, sharing}, threads),
@@ -78,20 +78,18 @@ static void check_pair(Verifier *verifier, const Region *region, const Event *fi
 static void check_registers(Verifier *verifier, const Storage *storage) {
     const Region *region = &verifier->placement->regions.items[storage->launch];
     Name name = storage->buffer->name;
-    LIST(const Event *) events = {0};
+    Events events = storage->events;
     Sites sites = {0};
     bool combined = false;
-    for (int i = 0; i < region->events.count; i++) {
-        const Event *event = &region->events.items[i];
-        if (event->site->buffer != storage->buffer)
-            continue;
+    for (int i = 0; i < events.count; i++) {
+        const Event *event = events.items[i];
         if (event->atomic)
             verifier_report(verifier, FINDING_CLAIM, name, event->site->statement, NULL,
                             "%s is in registers, but many threads update one element of it\n  %s\n  try: "
                             "shared memory for it",
                             name, site_text(verifier->arena, event->site));
         combined |= event->combining != COMBINING_NONE;
-        PUSH(verifier->arena, events, event);
+
         PUSH(verifier->arena, sites, event->site);
     }
     if (!combined && owners_are_canonical(verifier->arena, sites))
@@ -110,9 +108,10 @@ void verify_ownership(Verifier *verifier) {
         Name name = storage->buffer->name;
         if (storage->space == SPACE_GLOBAL ||
             (storage->space == SPACE_REGISTER && !placement->regions.count) ||
-            !block_touches(verifier->program->body, name))
+            !(placement->regions.count ? storage->events.count
+                                       : block_touches(verifier->program->body, name)))
             continue;
-        const Statement *declaration = program_declaration(verifier->arena, verifier->program, name);
+        const Statement *declaration = storage->declaration;
         const char *space = space_name(storage->space);
         if (!placement->regions.count)
             verifier_report(verifier, FINDING_UNFINISHED, name, declaration, NULL,
