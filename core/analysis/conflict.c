@@ -30,7 +30,7 @@ static bool are_used_alike(const Program *program, const Site *a, const Site *b)
         return a->writes == b->writes && a->statement->asynchronous == b->statement->asynchronous;
     return a->statement->update == b->statement->update &&
            a->statement->asynchronous == b->statement->asynchronous &&
-           site_is_reduction(program, a) == site_is_reduction(program, b);
+           (!program || site_is_reduction(program, a) == site_is_reduction(program, b));
 }
 
 typedef struct Groups {
@@ -289,6 +289,24 @@ Dependences conflict_ways_in_order(const ConflictSearch *search, Party first, Pa
                           ? !first.is_flat || !second.is_flat || first.site->order <= second.last_order
                           : site_precedes(first.site, second.site);
     return dependence_ways(search->context, first.site, second.site, search->outer, may_follow);
+}
+
+const Site *site_with_runner(Arena *arena, const Site *site, const Index *runner) {
+    Site *longer = CLONE(arena, Site, site);
+    size_t bytes = (size_t)site->access.rank * sizeof(const Index *);
+    const Index **indices = arena_copy(arena, site->access.indices, bytes, bytes + sizeof(const Index *));
+    indices[longer->access.rank++] = runner;
+    longer->access.indices = indices;
+    return longer;
+}
+
+Dependences conflict_ways_between_runners(const ConflictSearch *search, Party first, Party second) {
+    Site element = *first.site;
+    int last = --element.access.rank;
+    Question question = question_same_element(search->context, &element, second.site, search->outer);
+    return dependences_of(first.site, second.site,
+                          question_with(question, constraint_unequal(element.access.indices[last],
+                                                                     second.site->access.indices[last])));
 }
 
 static Dependences carried_ways(const ConflictSearch *search, Party first, Party second) {

@@ -17,8 +17,8 @@ typedef struct Party {
 typedef struct ConflictSearch ConflictSearch;
 struct ConflictSearch {
     Context *context;
-    const Program *program;
-    Sites firsts, seconds; // each in program order
+    const Program *program; // may be NULL if reductions are of no interest
+    Sites firsts, seconds;  // each in program order
     // The ways in which two parties of one buffer, of which one writes, would conflict. They need not have
     // been asked. For stand-ins, they must take in every way in which members would.
     Dependences (*ways)(const ConflictSearch *search, Party first, Party second);
@@ -28,6 +28,11 @@ struct ConflictSearch {
 
 // The `ways` of dependences_between, in one pass through the search's `outer`.
 Dependences conflict_ways_in_order(const ConflictSearch *search, Party first, Party second);
+
+// A site with one more index, which numbers whoever runs it; and the `ways` in which two such sites touch one
+// element under different numbers.
+const Site *site_with_runner(Arena *arena, const Site *site, const Index *runner);
+Dependences conflict_ways_between_runners(const ConflictSearch *search, Party first, Party second);
 
 // A search for the dependences that a loop carries. `scope` is the scope round the loop.
 ConflictSearch conflicts_carried(Context *context, const Program *program, const Statement *loop,

@@ -62,24 +62,14 @@ static void add_pair(Context *context, const Region *region, const Event *first,
         add_hazard(hazards, (Hazard){first, second, .question = question});
 }
 
-// The last index of these sites is the thread.
+// An asynchronous copy is a hazard to its own thread too.
 static Dependences between_threads(const ConflictSearch *search, Party first, Party second) {
+    if (!first.site->statement->asynchronous)
+        return conflict_ways_between_runners(search, first, second);
     Site element = *first.site;
-    int last = --element.access.rank;
-    Question question = question_same_element(search->context, &element, second.site, search->outer);
-    if (!element.statement->asynchronous)
-        question = question_with(
-            question, constraint_unequal(element.access.indices[last], second.site->access.indices[last]));
-    return dependences_of(first.site, second.site, question);
-}
-
-static const Site *site_with_thread(Arena *arena, const Event *event) {
-    Site *site = CLONE(arena, Site, event->site);
-    size_t bytes = (size_t)site->access.rank * sizeof(const Index *);
-    const Index **indices = arena_copy(arena, site->access.indices, bytes, bytes + sizeof(const Index *));
-    indices[site->access.rank++] = event->thread;
-    site->access.indices = indices;
-    return site;
+    element.access.rank--;
+    return dependences_of(first.site, second.site,
+                          question_same_element(search->context, &element, second.site, search->outer));
 }
 
 // Adds the pairs whose buffers differ, but overlap in shared memory.
@@ -112,7 +102,7 @@ Hazards phase_hazards(Context *context, const Placement *placement, const Region
         if (storage && (storage->space == SPACE_SHARED || storage->space == SPACE_GLOBAL) &&
             !scope_phase_root(storage->scope)) {
             PUSH(arena, events, event);
-            PUSH(arena, sites, site_with_thread(arena, event));
+            PUSH(arena, sites, site_with_runner(arena, event->site, event->thread));
         }
     }
     SitePairs pairs = conflict_candidates(
@@ -152,6 +142,10 @@ bool barrier_always_separates(const Event *barrier, const Hazard *hazard) {
     if (barrier->site->statement->kind != STATEMENT_BARRIER || barrier->phase ||
         hazard_is_asynchronous(hazard))
         return false;
+    // Both ends are within the carrier, so a barrier directly in it needs no look at their scopes.
+    if (hazard->carrier && barrier->uniform == hazard->carrier)
+        return barrier->site->order > hazard->first->site->order ||
+               barrier->site->order < hazard->second->site->order;
     return (lies_between(barrier, hazard, 0) && scope_within(hazard->first->uniform, barrier->uniform)) ||
            (lies_between(barrier, hazard, 1) && scope_within(hazard->second->uniform, barrier->uniform));
 }

@@ -160,6 +160,8 @@ static void classify_reduction(Context *context, const Program *program, const R
     if (event->combining && !all_combine_at_end(context->arena, region, event))
         event->combining = COMBINING_ATOMIC;
     event->atomic |= event->combining == COMBINING_ATOMIC;
+    if (event->combining == COMBINING_AT_END)
+        event->thread = thread_in_phase(context->arena, event->phase, site->scope, true);
 }
 
 // An update is combined like the one before it, if that is of the same kind and on the same threads.
@@ -176,11 +178,10 @@ static void classify_reductions(Context *context, const Program *program, Region
                 scope_find_binding(site->scope, binding_is_gpu)) {
             event->combining = previous->combining;
             event->atomic = previous->atomic;
+            event->thread = event->combining == COMBINING_AT_END ? previous->thread : event->thread;
         } else {
             classify_reduction(context, program, region, event);
         }
-        if (event->combining == COMBINING_AT_END)
-            event->thread = thread_in_phase(context->arena, event->phase, site->scope, true);
         previous = event;
     }
 }
@@ -193,6 +194,9 @@ static void add_events(Context *context, const Program *program, Region *region)
     for (int i = 0; i < declarations.count; i++)
         map_add(arena, &declared, declarations.items[i]->buffer->name, i);
     Phase *phase = NULL;
+    // Numbering a thread takes a walk of its phase, so events that follow each other share the result.
+    const Scope *threads = NULL;
+    const Index *thread = index_constant(arena, 0);
     for (int i = 0; i < sites.count; i++) {
         Site *site = CLONE(arena, Site, sites.items[i]);
         // The walk cannot tell a buffer declared in the block's body from one declared outside the launch.
@@ -210,8 +214,11 @@ static void add_events(Context *context, const Program *program, Region *region)
             event.phase = phase;
             phase->event_count++;
         }
-        event.thread =
-            root ? thread_in_phase(arena, event.phase, site->home, false) : index_constant(arena, 0);
+        if (scope_find_binding(site->home, binding_is_thread) != threads) {
+            threads = scope_find_binding(site->home, binding_is_thread);
+            thread = thread_in_phase(arena, event.phase, threads, false);
+        }
+        event.thread = thread;
         // Any lane of the warp may be the one through which an instruction touches an element.
         if (scope_find_binding(site->home, binding_is_instruction)) {
             site->scope = scope_declare(arena, site->scope, name_of("its lane"), WARP_SIZE);

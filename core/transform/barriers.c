@@ -103,8 +103,14 @@ static Candidates find_candidates(Arena *arena, const Region *region, Hazards ha
                  (Candidate){.event = i,
                              .loops = scope_variables(arena, event->uniform, region->scope).count});
     }
+    const Scope *carrier = NULL;
+    Range carried = {0};
     for (int i = 0; i < hazards.count; i++) {
-        Range reach = hazard_reach(region, &hazards.items[i]);
+        // The hazards that one loop carries all reach as far.
+        const Scope *own = hazard_is_asynchronous(&hazards.items[i]) ? NULL : hazards.items[i].carrier;
+        Range reach = own && own == carrier ? carried : hazard_reach(region, &hazards.items[i]);
+        carried = own ? reach : carried;
+        carrier = own ? own : carrier;
         for (int j = next[reach.low]; j < candidates.count && candidates.items[j].event <= reach.high; j++) {
             Candidate *candidate = &candidates.items[j];
             bool separates =

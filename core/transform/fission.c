@@ -1,7 +1,7 @@
 //   for i in N:          for i in N: A[i] = 1
 //     A[i] = 1     ->    for i_out in N: B[i_out] = 2
 //     B[i] = 2
-#include "core/transform/nest.h"
+#include "core/transform/cut.h"
 
 static bool apply(Step *step) {
     Loop loop;
@@ -17,9 +17,12 @@ static bool apply(Step *step) {
     while (!after && body.count == 1 && body.items[0]->body.count && !body.items[0]->otherwise.count)
         body = body.items[0]->body;
     LIST(int) cuts = {0};
+    int cut = body.count ? nest_leaves_before(loop.statement, body.items[0]) : 0,
+        total = nest_leaves(loop.statement);
     for (int i = 0; i < body.count; i++) {
-        int cut = nest_leaves_before(loop.statement, body.items[i]) + nest_leaves(body.items[i]);
-        if (nest_leaves(body.items[i]) && cut < nest_leaves(loop.statement))
+        int leaves = nest_leaves(body.items[i]);
+        cut += leaves;
+        if (leaves && cut < total)
             PUSH(step->arena, cuts, cut);
     }
     if (!cuts.count)

@@ -3,6 +3,7 @@
 // guessed on the way, such as guards, is then proven.
 #include "core/transform/footprint.h"
 
+#include "core/analysis/conflict.h"
 #include "core/analysis/placement.h"
 #include "core/analysis/preimage.h"
 #include "core/ir/simplify.h"
@@ -56,6 +57,7 @@ static const Index *iteration_digit(Arena *arena, Scopes loops, int wanted, cons
 
 static bool threads_can_own(Context *context, Sites sites, const Scope *outer, const Scopes *loops) {
     Arena *arena = context->arena;
+    Sites owned = {0};
     for (int i = 0; i < sites.count; i++) {
         const Site *site = sites.items[i];
         // The loops must number the whole phase, and no partial result may be pending.
@@ -67,17 +69,10 @@ static bool threads_can_own(Context *context, Sites sites, const Scope *outer, c
         if (!index_equal(index_scale(arena, iteration_number(arena, loops[i]), per_owner),
                          scope_thread(arena, site->home)))
             return false;
-        for (int j = 0; j <= i; j++) {
-            if (!sites_may_conflict(site, sites.items[j]))
-                continue;
-            Question conflict = question_same_element(context, site, sites.items[j], outer);
-            if (question_possible(
-                    question_with(conflict, constraint_unequal(iteration_number(arena, loops[i]),
-                                                               iteration_number(arena, loops[j])))))
-                return false;
-        }
+        PUSH(arena, owned, site_with_runner(arena, site, iteration_number(arena, loops[i])));
     }
-    return sites.count > 0;
+    ConflictSearch sharing = {context, NULL, owned, owned, conflict_ways_between_runners, .outer = outer};
+    return sites.count > 0 && !conflict_find(sharing, INTEREST_ANY, &(Dependence){0});
 }
 
 // Makes owners of the thread loops of the site that has most. Returns, for each site, its thread loops as
@@ -196,11 +191,17 @@ static int64_t split_at(Packing *packing, int64_t stride) {
 // The least weight of a term below which the rests leave a gap, or 0.
 static int64_t next_gap(Packing *packing) {
     int64_t least = 0;
+    LIST(int64_t) tried = {0};
     for (int i = 0; i < packing->footprint->sites.count; i++) {
         for (int j = 0; j < packing->rests[i]->count; j++) {
             int64_t weight = integer_abs(packing->rests[i]->terms[j].coefficient);
-            if (weight > 1 && (!least || weight < least) && split_at(packing, weight) < weight)
-                least = weight;
+            bool is_new = weight > 1 && (!least || weight < least);
+            for (int k = 0; k < tried.count; k++)
+                is_new &= tried.items[k] != weight;
+            if (!is_new)
+                continue;
+            PUSH(packing->context->arena, tried, weight);
+            least = split_at(packing, weight) < weight ? weight : least;
         }
     }
     return least;

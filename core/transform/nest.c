@@ -94,10 +94,36 @@ static int weight_of(const Program *program, Block block) {
     return weight;
 }
 
+typedef struct Copies {
+    Map positions; // of the loops to rename, in `names`
+    Names names;
+} Copies;
+
+static Block rename_copies(Arena *arena, Block block, const Copies *copies) {
+    Block result = {0};
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        int position = map_find(copies->positions, statement);
+        if (position >= 0) {
+            statement = block_rename(arena, block_of(arena, statement),
+                                     (Names){.items = &(Name){statement->name}, .count = 1},
+                                     (Names){.items = &copies->names.items[position], .count = 1})
+                            .items[0];
+        } else if (statement->body.count || statement->otherwise.count) {
+            Statement *copy =
+                statement_with_body(arena, statement, rename_copies(arena, statement->body, copies));
+            copy->otherwise = rename_copies(arena, statement->otherwise, copies);
+            statement = copy;
+        }
+        PUSH(arena, result, statement);
+    }
+    return block_slice(result, 0, result.count);
+}
+
 // Renames every copy of a loop but the heaviest, or but the one that holds `kept`.
 static Block name_copies_of(Step *step, Block block, Name name, Name kept) {
     Arena *arena = step->arena;
-    Block loops = block_collect(arena, block, STATEMENT_LOOP), copies = {0};
+    Block loops = block_collect(arena, block, STATEMENT_LOOP), found = {0};
     int keeper = 0, heaviest = -1;
     for (int i = 0; i < loops.count; i++) {
         if (loops.items[i]->name != name)
@@ -106,47 +132,42 @@ static Block name_copies_of(Step *step, Block block, Name name, Name kept) {
                           : weight_of(step->program, loops.items[i]->body);
         if (weight > heaviest) {
             heaviest = weight;
-            keeper = copies.count;
+            keeper = found.count;
         }
-        PUSH(arena, copies, loops.items[i]);
+        PUSH(arena, found, loops.items[i]);
     }
-    for (int i = 0; i < copies.count; i++) {
-        if (i == keeper)
-            continue;
-        Name fresh = step_fresh_name(step, "%s_%s", name, i < keeper ? "init" : "out");
-        Block renamed =
-            block_rename(arena, block_of(arena, copies.items[i]), (Names){.items = &name, .count = 1},
-                         (Names){.items = &fresh, .count = 1});
-        block = block_splice(arena, block, copies.items[i], 1, renamed);
-    }
-    return block;
+    Copies copies = {0};
+    for (int i = 0; i < found.count; i++)
+        if (i != keeper)
+            map_add(arena, &copies.positions, found.items[i], i - (i > keeper));
+    step_fresh_names(step, arena_format(arena, "%s_init", name), keeper, &copies.names);
+    step_fresh_names(step, arena_format(arena, "%s_out", name), found.count - keeper - 1, &copies.names);
+    return rename_copies(arena, block, &copies);
 }
 
-static Block name_copies(Step *step, Block block, Name kept) {
+Block nest_name_copies(Step *step, Block block, Name kept) {
     Names names = block_names(step->arena, block), repeated = {0};
+    Map first = {0};
     for (int i = 0; i < names.count; i++)
-        if (names_find(names, names.items[i]) != i)
+        if (map_add(step->arena, &first, names.items[i], i) != i)
             names_add(step->arena, &repeated, names.items[i]);
     for (int i = 0; i < repeated.count; i++)
         block = name_copies_of(step, block, repeated.items[i], kept);
     return block;
 }
 
-Block nest_name_copies(Step *step, Block block) {
-    return name_copies(step, block, NULL);
-}
-
 typedef struct Expansion {
-    Name buffer;
     int position;
     LIST(const Index *) indices;
 } Expansion;
 
 static Access expand_access(Rewriter *rewriter, Access access, const Scope *scope) {
     (void)scope;
-    const Expansion *expansion = rewriter->user;
-    if (access.buffer != expansion->buffer)
+    const Expansions *expansions = rewriter->user;
+    int plan = map_find(expansions->buffers, access.buffer);
+    if (plan < 0)
         return access;
+    const Expansion *expansion = expansions->plans.items[plan];
     int added = expansion->indices.count;
     const Index **indices = NEW_ARRAY(rewriter->arena, const Index *, access.rank + added);
     for (int i = 0; i < access.rank + added; i++)
@@ -156,15 +177,29 @@ static Access expand_access(Rewriter *rewriter, Access access, const Scope *scop
     return (Access){access.buffer, access.rank + added, indices};
 }
 
-Block nest_insert_indices(Arena *arena, Block block, Name buffer, int position, const Index *const *indices,
-                          int count) {
-    Expansion expansion = {buffer, .position = position};
+static void plan_insertion(Arena *arena, Expansions *expansions, Name buffer, int position,
+                           const Index *const *indices, int count) {
+    Expansion *expansion = CLONE(arena, Expansion, &(Expansion){.position = position});
     for (int i = 0; i < count; i++)
-        PUSH(arena, expansion.indices, indices[i]);
-    return rewrite_block(&(Rewriter){arena, &expansion, .access = expand_access}, block, NULL);
+        PUSH(arena, expansion->indices, indices[i]);
+    map_add(arena, &expansions->buffers, buffer, expansions->plans.count);
+    PUSH(arena, expansions->plans, expansion);
 }
 
-const Buffer *nest_expand_buffer(Step *step, const Buffer *buffer, Scopes entries, Block *block) {
+Block nest_expand(Arena *arena, Expansions *expansions, Block block) {
+    return expansions->plans.count
+               ? rewrite_block(&(Rewriter){arena, expansions, .access = expand_access}, block, NULL)
+               : block;
+}
+
+Block nest_insert_indices(Arena *arena, Block block, Name buffer, int position, const Index *const *indices,
+                          int count) {
+    Expansions one = {0};
+    plan_insertion(arena, &one, buffer, position, indices, count);
+    return nest_expand(arena, &one, block);
+}
+
+const Buffer *nest_plan_expansion(Step *step, Expansions *expansions, const Buffer *buffer, Scopes entries) {
     Arena *arena = step->arena;
     Buffer *expanded = CLONE(arena, Buffer, buffer);
     const Index *added[MAX_RANK];
@@ -188,141 +223,13 @@ const Buffer *nest_expand_buffer(Step *step, const Buffer *buffer, Scopes entrie
         const Index *first = counted ? entry->statement->lower : index_constant(arena, entry->range.low);
         added[count++] = index_subtract(arena, index_variable(arena, entry->variable), first);
     }
-    *block = nest_insert_indices(arena, *block, buffer->name, first_added, added, count);
+    plan_insertion(arena, expansions, buffer->name, first_added, added, count);
     return expanded;
 }
 
-static bool is_leaf(const Statement *statement) {
-    return statement->kind == STATEMENT_ASSIGN || statement->kind >= STATEMENT_BARRIER;
-}
-
-// Counts leaves until `stop` is met. True if it was.
-static bool count_leaves(const Statement *statement, const Statement *stop, int *count) {
-    if (statement == stop)
-        return true;
-    *count += is_leaf(statement);
-    for (int i = 0; i < statement->body.count + statement->otherwise.count; i++)
-        if (count_leaves(i < statement->body.count ? statement->body.items[i]
-                                                   : statement->otherwise.items[i - statement->body.count],
-                         stop, count))
-            return true;
-    return false;
-}
-
-int nest_leaves_before(const Statement *root, const Statement *inner) {
-    int count = 0;
-    count_leaves(root, inner, &count);
-    return count;
-}
-
-int nest_leaves(const Statement *statement) {
-    return nest_leaves_before(statement, NULL);
-}
-
-// What the block is with only its leaves from `first` up to `end`, and the declarations that those use.
-static Block keep_leaves(Arena *arena, Block block, int *seen, int first, int end, Names lifted) {
-    Block kept = {0}, result = {0};
-    for (int i = 0; i < block.count; i++) {
-        const Statement *statement = block.items[i];
-        Statement *copy = statement_with_body(arena, statement,
-                                              keep_leaves(arena, statement->body, seen, first, end, lifted));
-        copy->otherwise = keep_leaves(arena, statement->otherwise, seen, first, end, lifted);
-        if (is_leaf(statement)
-                ? *seen >= first && *seen < end
-                : copy->body.count || copy->otherwise.count || statement->kind == STATEMENT_BUFFER)
-            PUSH(arena, kept, copy);
-        *seen += is_leaf(statement);
-    }
-    for (int i = 0; i < kept.count; i++)
-        if (kept.items[i]->kind != STATEMENT_BUFFER || (!names_contain(lifted, kept.items[i]->buffer->name) &&
-                                                        block_touches(kept, kept.items[i]->buffer->name)))
-            PUSH(arena, result, kept.items[i]);
-    return block_slice(result, 0, result.count);
-}
-
-static int piece_of(const Site *site, const int *cuts, int cut_count) {
-    int piece = 0;
-    while (piece < cut_count && site->order >= cuts[piece])
-        piece++;
-    return piece;
-}
-
-static bool cut(Step *step, const Statement *root, const Scope *scope, const int *cuts, int cut_count,
-                Name kept) {
-    Arena *arena = step->arena;
-    Sites sites = block_events(arena, step->program, block_of(arena, root), scope);
-    Sites spanning = {0};
-    Names lifted = {0};
-    for (int i = 0; i < sites.count; i++) {
-        const Site *later = sites.items[i];
-        for (int j = 0; j < i && later->buffer; j++) {
-            const Site *earlier = sites.items[j];
-            if (earlier->buffer != later->buffer ||
-                piece_of(earlier, cuts, cut_count) == piece_of(later, cuts, cut_count))
-                continue;
-            if (later->declared != scope && !names_contain(lifted, later->buffer->name)) {
-                PUSH(arena, lifted, later->buffer->name);
-                PUSH(arena, spanning, later);
-            }
-            Dependences backwards = dependences_between(step->context, later, earlier, scope);
-            for (int k = 0; k < backwards.count; k++)
-                if (!dependence_may_reverse(step->program, backwards.items[k], step->transform->name))
-                    return false;
-        }
-    }
-    Block whole = block_of(arena, root), result = {0};
-    for (int i = 0; i < spanning.count; i++) {
-        const Buffer *expanded =
-            nest_expand_buffer(step, spanning.items[i]->buffer,
-                               scope_entries(arena, spanning.items[i]->declared, scope), &whole);
-        if (!expanded)
-            return false;
-        PUSH(arena, result, statement_buffer(arena, expanded));
-    }
-    for (int piece = 0; piece <= cut_count; piece++)
-        block_append(arena, &result,
-                     keep_leaves(arena, whole, &(int){0}, piece ? cuts[piece - 1] : 0,
-                                 piece < cut_count ? cuts[piece] : INT32_MAX, lifted));
-    step_replace(step, root, name_copies(step, result, kept));
-    return true;
-}
-
-bool nest_cut(Step *step, const Statement *root, const Scope *scope, const int *cuts, int cut_count) {
-    return cut(step, root, scope, cuts, cut_count, NULL);
-}
-
-// Expands what is declared on the path between two loops, and declares it before the outer one.
-static bool clear_declarations(Step *step, Name outer_name, Name inner_name) {
-    Arena *arena = step->arena;
-    for (;;) {
-        Loop outer = step_find_loop(step, outer_name), inner = step_find_loop(step, inner_name);
-        const Scope *entry = inner.scope;
-        const Statement *declaration = NULL;
-        for (; scope_depth(entry) > scope_depth(outer.scope) && !declaration;
-             entry = declaration ? entry : entry->parent) {
-            Block body = entry->in_otherwise ? entry->statement->otherwise : entry->statement->body;
-            for (int i = 0; i < body.count; i++)
-                declaration = body.items[i]->kind == STATEMENT_BUFFER ? body.items[i] : declaration;
-        }
-        if (!declaration)
-            return true;
-        Block nest = block_splice(arena, block_of(arena, outer.statement), declaration, 1, (Block){0});
-        const Buffer *expanded =
-            nest_expand_buffer(step, declaration->buffer, scope_entries(arena, entry, outer.scope), &nest);
-        if (!expanded)
-            return false;
-        Block result = block_of(arena, statement_buffer(arena, expanded));
-        block_append(arena, &result, nest);
-        step_replace(step, outer.statement, result);
-    }
-}
-
-bool nest_isolate(Step *step, Name outer_name, Name inner_name) {
-    Loop outer = step_find_loop(step, outer_name);
-    const Statement *inner = program_loop(step->program, inner_name);
-    int before = nest_leaves_before(outer.statement, inner), cuts[2] = {before, before + nest_leaves(inner)};
-    if (cuts[1] == before)
-        return step_refuse(step, "%s holds no statement; simplify() removes it", inner_name);
-    return cut(step, outer.statement, outer.scope, cuts, 2, inner_name) &&
-           clear_declarations(step, outer_name, inner_name);
+const Buffer *nest_expand_buffer(Step *step, const Buffer *buffer, Scopes entries, Block *block) {
+    Expansions one = {0};
+    const Buffer *expanded = nest_plan_expansion(step, &one, buffer, entries);
+    *block = nest_expand(step->arena, &one, *block);
+    return expanded;
 }

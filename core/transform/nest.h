@@ -20,7 +20,8 @@ Block nest_duplicate(Step *step, Block block, const char *suffix);
 
 // Makes names unique again after loops were copied. The copy that holds the deepest original statement keeps
 // the name; earlier ones get _init and later ones _out.
-Block nest_name_copies(Step *step, Block block);
+// With `kept`, the copy that holds that loop does.
+Block nest_name_copies(Step *step, Block block, Name kept);
 
 // The block with `count` more indices in each access of a buffer, from `position` on.
 Block nest_insert_indices(Arena *arena, Block block, Name buffer, int position, const Index *const *indices,
@@ -30,18 +31,13 @@ Block nest_insert_indices(Arena *arena, Block block, Name buffer, int position, 
 // to match. NULL, with a refusal, when that would be too large.
 const Buffer *nest_expand_buffer(Step *step, const Buffer *buffer, Scopes entries, Block *block);
 
-// Distributes `root` so that each run of assignments between two cuts gets a copy of the loops round it. A
-// cut is the number of assignments, commits and waits before it, and they ascend. A buffer that is used
-// across a cut is expanded. Refuses when a dependence would run backwards.
-bool nest_cut(Step *step, const Statement *root, const Scope *scope, const int *cuts, int cut_count);
-
-// How many assignments, commits and waits of `root` come before `inner`; and how many a statement holds.
-int nest_leaves_before(const Statement *root, const Statement *inner);
-int nest_leaves(const Statement *statement);
-
-// Cuts `outer` before and after `inner`, so that nothing else lies between them; the loops keep their names
-// on the path to `inner`.
-bool nest_isolate(Step *step, Name outer, Name inner);
+// The same for many buffers, in one rewriting: plan each, then expand. A zeroed Expansions is empty.
+typedef struct Expansions {
+    Map buffers; // positions in `plans`
+    LIST(struct Expansion *) plans;
+} Expansions;
+const Buffer *nest_plan_expansion(Step *step, Expansions *expansions, const Buffer *buffer, Scopes entries);
+Block nest_expand(Arena *arena, Expansions *expansions, Block block);
 
 // Moves the thread loops of a phase inwards, past every loop that holds `pivot`, or is it: a loop or a
 // declaration. With no pivot, past every loop that holds a thread loop, so that each nest of them is perfect.

@@ -6,6 +6,7 @@
 // Each loop in turn moves out to its place. If the final order is legal then so is each on the way, and only
 // the loops that are crossed need their other statements split off.
 #include "core/ir/simplify.h"
+#include "core/transform/cut.h"
 #include "core/transform/loops.h"
 #include "core/transform/nest.h"
 

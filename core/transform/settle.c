@@ -64,8 +64,7 @@ static bool phase_is_settled(Context *context, const Placement *placement, const
     return !(has_gap && reduces);
 }
 
-static bool perfect_phases(Step *step) {
-    const Placement *placement = placement_new(step->context, step->program);
+static bool perfect_phases(Step *step, const Placement *placement) {
     for (int i = 0; i < placement->regions.count; i++) {
         const Region *region = &placement->regions.items[i];
         for (int j = 0; j < region->phases.count; j++) {
@@ -137,8 +136,14 @@ bool settle(Step *step) {
     const Program *tidy = step->program;
     if (!threads_are_placeable(step))
         return true;
-    if (!for_each_buffer(step, SPACE_SHARED, is_in_threads, lift_shared) || !perfect_phases(step) ||
-        !spread_copies(step) || !for_each_buffer(step, SPACE_REGISTER, lacks_owners, give_owners) ||
+    if (!for_each_buffer(step, SPACE_SHARED, is_in_threads, lift_shared))
+        return false;
+    const Placement *placement = placement_new(step->context, step->program);
+    if (!perfect_phases(step, placement) ||
+        !spread_copies(step, placement->program == step->program
+                                 ? placement
+                                 : placement_new(step->context, step->program)) ||
+        !for_each_buffer(step, SPACE_REGISTER, lacks_owners, give_owners) ||
         !for_each_buffer(step, SPACE_FRAGMENT, lacks_owners, give_owners) || !distribute_fragments(step))
         return false;
     if (step->program != tidy)

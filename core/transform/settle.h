@@ -1,6 +1,7 @@
 // Settling: what follows from a program's bindings and spaces, worked out afresh after every transform.
 #pragma once
 
+#include "core/analysis/placement.h"
 #include "core/transform/transform.h"
 
 // Lifts shared buffers above thread loops, makes each phase a perfect nest where it must be, spreads copies
@@ -15,7 +16,7 @@ Program *program_without_barriers(Arena *arena, const Program *program);
 Program *program_with_barriers(Context *context, const Program *program);
 
 // Shares each `spread` nest out to the threads of its block, so that neighbours touch neighbouring addresses.
-bool spread_copies(Step *step);
+bool spread_copies(Step *step, const Placement *placement);
 
 // Rewrites each nest that uses a fragment to run on the lanes that hold its elements.
 bool distribute_fragments(Step *step);

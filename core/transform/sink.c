@@ -135,6 +135,6 @@ bool nest_sink_threads(Step *step, const Statement *root, const Statement *pivot
     Block result =
         sink_statement(&sinking, root, program_locate(step->arena, step->program, root).scope, (Scopes){0});
     if (!sinking.failed)
-        step_replace(step, root, nest_name_copies(step, result));
+        step_replace(step, root, nest_name_copies(step, result, NULL));
     return !sinking.failed;
 }

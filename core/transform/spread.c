@@ -94,13 +94,15 @@ static const char *copy_loop_stem(Step *step, const Statement *root) {
     return end ? arena_substring(step->arena, root->name, (size_t)(end - root->name)) : root->name;
 }
 
+static bool needs_spreading(Arena *arena, const Statement *root, int64_t threads) {
+    Chain chain = read_chain(arena, root);
+    return chain.loops.count && !block_binds(chain.body, binding_is_gpu) &&
+           !(binding_is_thread(root->binding) && loop_extent(root) == integer_min(threads, chain.iterations));
+}
+
 static bool spread_nest(Step *step, Loop root, int64_t threads) {
     Arena *arena = step->arena;
     Chain chain = read_chain(arena, root.statement);
-    bool is_spread = binding_is_thread(root.statement->binding);
-    if (!chain.loops.count || block_binds(chain.body, binding_is_gpu) ||
-        (is_spread && loop_extent(root.statement) == integer_min(threads, chain.iterations)))
-        return true;
     for (int i = 0; i < chain.loops.count; i++) {
         Loop loop = step_find_loop(step, chain.loops.items[i]->name);
         if (!verify_claim(step->context, step->program, loop.statement, loop.scope))
@@ -134,20 +136,17 @@ static bool spread_nest(Step *step, Loop root, int64_t threads) {
     return true;
 }
 
-bool spread_copies(Step *step) {
-    Block loops = block_collect(step->arena, step->program->body, STATEMENT_LOOP);
-    const Placement *placement = NULL;
-    for (int i = 0; i < loops.count; i++) {
-        if (!loops.items[i]->spread)
-            continue;
-        placement = placement ? placement : placement_new(step->context, step->program);
-        for (int launch = 0; launch < placement->regions.count; launch++) {
-            Block statements = placement->regions.items[launch].statements;
-            int64_t threads = block_contains(statements, loops.items[i]) ? block_threads(statements) : 1;
-            if (threads == 1 || threads > MAX_BLOCK_THREADS ||
-                program_loop(step->program, loops.items[i]->name) != loops.items[i])
+bool spread_copies(Step *step, const Placement *placement) {
+    for (int launch = 0; launch < placement->regions.count; launch++) {
+        Block statements = placement->regions.items[launch].statements;
+        Block loops = block_collect(step->arena, statements, STATEMENT_LOOP);
+        int64_t threads = block_threads(statements);
+        for (int i = 0; i < loops.count && threads > 1 && threads <= MAX_BLOCK_THREADS; i++) {
+            const Statement *loop = loops.items[i];
+            if (!loop->spread || !needs_spreading(step->arena, loop, threads) ||
+                program_loop(step->program, loop->name) != loop)
                 continue;
-            Loop root = step_find_loop(step, loops.items[i]->name);
+            Loop root = step_find_loop(step, loop->name);
             if (!scope_phase_root(root.scope) && !spread_nest(step, root, threads))
                 return false;
         }

@@ -172,11 +172,6 @@ bool step_choice(Step *step, const Datum *datum, const char *what, const char *c
     return fail_expecting(step, arena_format(step->arena, "%s for %s", text_string(&listed), what), datum);
 }
 
-static bool is_taken(const Step *step, Name name) {
-    return names_contain(step->reserved, name) || program_buffer(step->program, name) ||
-           program_loop(step->program, name);
-}
-
 bool step_new_name(Step *step, const Datum *datum, Name *name) {
     if (datum->kind != DATUM_STRING || !is_valid_name(datum->string))
         return fail_expecting(step, "a name made of letters, digits and _, and not a reserved word", datum);
@@ -233,16 +228,35 @@ bool step_require_unbound(Step *step, Loop loop) {
                            : "");
 }
 
-Name step_fresh_name(Step *step, const char *format, ...) {
+void step_fresh_names(Step *step, const char *spelling, int count, Names *names) {
     enum { LONGEST_STEM = 120 };
+    Arena *arena = step->arena;
+    // One name is quicker to look for than a table of them all is to make.
+    Map taken = {0};
+    Names present = count > 1 ? block_names(arena, step->program->body) : (Names){0};
+    for (int i = 0; i < present.count + step->reserved.count && count > 1; i++)
+        map_add(arena, &taken, i < present.count ? present.items[i] : step->reserved.items[i - present.count],
+                i);
+    Name stem = name_of_bytes(spelling, LONGEST_STEM);
+    for (int number = 1, left = count; left > 0; number++) {
+        Name name = number == 1 ? stem : name_of(arena_format(arena, "%s_%d", stem, number));
+        bool is_taken = count > 1 ? map_find(taken, name) >= 0
+                                  : names_contain(step->reserved, name) || program_loop(step->program, name);
+        if (is_taken || program_buffer(step->program, name) || !is_valid_name(name))
+            continue;
+        PUSH(arena, step->reserved, name);
+        PUSH(arena, *names, name);
+        left--;
+    }
+}
+
+Name step_fresh_name(Step *step, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    Name stem = name_of_bytes(arena_format_list(step->arena, format, arguments), LONGEST_STEM), name = stem;
+    Names one = {0};
+    step_fresh_names(step, arena_format_list(step->arena, format, arguments), 1, &one);
     va_end(arguments);
-    for (int number = 2; is_taken(step, name) || !is_valid_name(name); number++)
-        name = name_of(arena_format(step->arena, "%s_%d", stem, number));
-    PUSH(step->arena, step->reserved, name);
-    return name;
+    return one.items[0];
 }
 
 void step_splice(Step *step, const Statement *first, int count, Block replacement) {

@@ -69,6 +69,9 @@ bool step_require_unbound(Step *step, Loop loop);
 // The name with this spelling, or if that is taken, with _2, _3 and so on after it.
 Name step_fresh_name(Step *step, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+// Appends as many such names of one spelling as are wanted.
+void step_fresh_names(Step *step, const char *spelling, int count, Names *names);
+
 // Replaces a statement of the program; or several in a row.
 void step_replace(Step *step, const Statement *statement, Block replacement);
 void step_splice(Step *step, const Statement *first, int count, Block replacement);

@@ -43,10 +43,11 @@ static void check_memory(Verifier *verifier, int launch) {
     int64_t thread_bytes = 0;
     for (int i = 0; i < region->held.count; i++) {
         const Storage *storage = &placement->storage.items[region->held.items[i]];
-        if (storage->space == SPACE_SHARED)
+        bool is_shared = storage->space == SPACE_SHARED;
+        if (is_shared && region->shared_bytes > target->shared_bytes_per_block)
             text_join(&shares, ", ",
                       arena_format(verifier->arena, "%s %" PRId64, storage->buffer->name, storage->bytes));
-        else if ((thread_bytes = integer_add(thread_bytes, storage->bytes)) > MAX_THREAD_BYTES)
+        if (!is_shared && (thread_bytes = integer_add(thread_bytes, storage->bytes)) > MAX_THREAD_BYTES)
             verifier_report(verifier, FINDING_LIMIT, name_of("thread memory"), NULL, NULL,
                             "with %s, each thread holds %" PRId64 " bytes, and the limit is %d",
                             storage->buffer->name, thread_bytes, MAX_THREAD_BYTES);

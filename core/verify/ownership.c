@@ -10,10 +10,17 @@ static const Index *owner_number(Arena *arena, const Site *site) {
 }
 
 bool owners_are_canonical(Arena *arena, Sites sites) {
+    const Scope *numbered = NULL;
+    const Index *number = index_constant(arena, 0);
     for (int i = 0; i < sites.count; i++) {
         const Site *site = sites.items[i];
-        const Index *thread = scope_thread(arena, site->home);
-        thread = index_terms_using(arena, thread, scope_variables(arena, site->home, site->declared));
+        // Numbering a thread takes a walk of its phase, and only the loops inside the declaration count.
+        const Scope *threads = scope_find_binding(site->home, binding_is_thread);
+        threads = scope_depth(threads) > scope_depth(site->declared) ? threads : NULL;
+        number = threads == numbered ? number : scope_thread(arena, threads);
+        numbered = threads;
+        const Index *thread =
+            index_terms_using(arena, number, scope_variables(arena, site->home, site->declared));
         if (site->buffer->space == SPACE_FRAGMENT)
             thread = index_simplify(arena, index_quotient(arena, thread, WARP_SIZE), site->home);
         if (!index_equal(owner_number(arena, site), thread))

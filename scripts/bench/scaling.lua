@@ -1,7 +1,9 @@
 -- How the cost of a step grows with the program: the same steps on a program, and on one ten times as long.
 local bench = require "loopwright.bench"
 
-local SMALL, LARGE = 40, 400
+local SMALL, LARGE, REPEATS = 40, 400, 9
+-- Ten times, and a fifth more for the longer program's cache misses and for noise.
+local TARGET = {most = 12}
 
 local function repeated(count, text)
   local parts = {}
@@ -35,7 +37,7 @@ local SHAPES = {
 ]]) .. ("    Y[i, j] = T%d\n"):format(count))
     end,
     steps = {'reorder("j", "i")', 'split("i", 30)', 'bind("j", "block.x")', 'bind("i1", "thread.x")',
-      'cache_read("X", {at="i0", space="shared"})'},
+      'cache_read("X", {at="i0", space="shared"})', 'fission("i1")'},
   },
   {
     title = "one nest, whose statements write columns of one array",
@@ -72,37 +74,44 @@ local SHAPES = {
   },
 }
 
--- The least of a few runs, in processor time.
-local function milliseconds(step)
-  local least, spent = math.huge, 0
-  for _ = 1, 7 do
-    local start = os.clock()
-    bench.quietly(step)
-    least, spent = math.min(least, os.clock() - start), spent + os.clock() - start
-    if spent > 1 then break end
-  end
-  return 1000 * least
+local function milliseconds(from, step)
+  jump(from)
+  local start = os.clock()
+  bench.quietly(step)
+  return 1000 * (os.clock() - start)
 end
 
-local function time_steps(shape, count)
-  return bench.quietly(function()
-    shape.load(count)
-    local times = {}
-    for position, command in ipairs(shape.steps) do
-      local step = assert(load(command))
-      times[position] = milliseconds(step)
-      step()
-    end
-    return times
-  end)
+-- The two programs take turns, so that a busy moment falls on both. Returns the least time of each.
+local function time_step(places, step)
+  local least = {math.huge, math.huge}
+  for _ = 1, REPEATS do
+    for size, place in ipairs(places) do least[size] = math.min(least[size], milliseconds(place, step)) end
+  end
+  for size, place in ipairs(places) do
+    jump(place)
+    step()
+    places[size] = here()
+  end
+  return least[1], least[2]
 end
 
 target("sm_90")
+local ratios = {}
 for _, shape in ipairs(SHAPES) do
-  local small, large = time_steps(shape, SMALL), time_steps(shape, LARGE)
   bench.heading(("From %d to %d assignments: %s"):format(SMALL, LARGE, shape.title))
-  for position, command in ipairs(shape.steps) do
-    bench.figure(("%s: %.2f to %.1f ms"):format(command:match("^[%w_]+"), small[position], large[position]),
-      large[position] / small[position], "%.1f times", {most = 12})
-  end
+  bench.quietly(function()
+    local places = {}
+    for size, count in ipairs {SMALL, LARGE} do
+      shape.load(count)
+      places[size] = here()
+    end
+    for _, command in ipairs(shape.steps) do
+      local small, large = time_step(places, assert(load(command)))
+      table.insert(ratios, large / small)
+      bench.figure(("%s: %.2f to %.1f ms"):format(command:match("^[%w_]+"), small, large), large / small, "%.1f times",
+        TARGET)
+    end
+  end)
 end
+bench.heading(("All %d steps"):format(#ratios))
+bench.figure("median", bench.median(ratios), "%.1f times", TARGET)
