@@ -65,8 +65,8 @@ static Range live_range(const Region *region, const Storage *storage) {
 }
 
 bool storage_overlaps(const Storage *a, const Storage *b) {
-    return a != b && a->space == SPACE_SHARED && b->space == SPACE_SHARED && a->launch == b->launch &&
-           a->offset < b->offset + b->bytes && b->offset < a->offset + a->bytes;
+    return a != b && a->space == SPACE_SHARED && b->space == SPACE_SHARED && a->launch >= 0 &&
+           a->launch == b->launch && a->offset < b->offset + b->bytes && b->offset < a->offset + a->bytes;
 }
 
 typedef struct Tenant {

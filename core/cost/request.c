@@ -46,9 +46,12 @@ static MemoryAccess describe(Arena *arena, const Placement *placement, const Reg
     }
     access.address = access_address(arena, placement, element, site->scope);
     access.strides = NEW_ARRAY(arena, int64_t, access.entries.count);
+    access.weights = NEW_ARRAY(arena, int64_t, access.entries.count);
     access.requests = event->phase ? ceiling_divide(event->phase->threads, WARP_SIZE) : 1;
     for (int i = 0; i < access.entries.count; i++) {
         const Scope *entry = access.entries.items[i];
+        if (entry->variable && binding_is_thread(entry->statement->binding))
+            access.weights[i] = phase_weight(event->phase, entry->statement);
         // A partial result reaches memory once, after the loops of its phase.
         bool happens_once =
             (instruction && entry->depth >= instruction->depth) ||
@@ -95,7 +98,7 @@ static bool enter(const MemoryAccess *access, int64_t thread, const int64_t *pro
         const Statement *loop = entry->statement;
         int64_t offset = progress[i];
         if (binding_is_thread(loop->binding))
-            offset = thread / phase_weight(access->event->phase, loop) % loop_extent(loop);
+            offset = thread / access->weights[i] % loop_extent(loop);
         else if (entry->depth > scope_depth(access->event->site->home)) // the lane of an instruction
             offset = thread % WARP_SIZE;
         values[variables->count] = index_evaluate(loop->lower, *variables, values) + offset;

@@ -16,6 +16,7 @@ typedef struct MemoryAccess {
     // How a request's addresses are found.
     Address address;
     Scopes entries;
+    int64_t *weights; // for each entry that is a thread loop, its phase_weight
     int64_t *strides; // for each entry that is a loop, how far one request moves it; 0 if it does not
     int lanes;        // that give an address
 } MemoryAccess;

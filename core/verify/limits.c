@@ -1,13 +1,15 @@
-// What the target's hardware allows.
+// What the target's hardware allows, and what its compiler can be asked to write out.
 #include <inttypes.h>
 
 #include "core/base/text.h"
+#include "core/lower/unrolling.h"
 #include "core/verify/verifier.h"
 
 enum {
     MAX_BLOCK_DEPTH = 64,
     MAX_GRID_SIDE = 65535,
     MAX_THREAD_BYTES = 256 * 1024,
+    MAX_UNROLLED_ASSIGNMENTS = 32768,
     FIRST_ASYNCHRONOUS_ARCHITECTURE = 80
 };
 
@@ -60,7 +62,37 @@ static void check_memory(Verifier *verifier, int launch) {
                         target->shared_bytes_per_block);
 }
 
+// How many assignments the compiler sees. Outside a marked loop, what is unrolled unasked stays small.
+static int64_t unrolled_assignments(const Verifier *verifier, Block block, bool in_marked) {
+    int64_t total = 0;
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        Binding binding = statement->kind == STATEMENT_LOOP ? statement->binding : BINDING_NONE;
+        bool is_marked = in_marked || binding == BINDING_UNROLL;
+        int64_t inside = statement->kind == STATEMENT_ASSIGN || binding == BINDING_INSTRUCTION
+                             ? 1
+                             : integer_add(unrolled_assignments(verifier, statement->body, is_marked),
+                                           unrolled_assignments(verifier, statement->otherwise, is_marked));
+        if (is_marked && statement->kind == STATEMENT_LOOP && !binding_is_gpu(binding) &&
+            binding != BINDING_INSTRUCTION)
+            inside = integer_multiply(
+                inside, integer_max(1, loop_unrolling(verifier->arena, verifier->placement, statement)));
+        total = integer_add(total, inside);
+    }
+    return total;
+}
+
+static void check_unrolling(Verifier *verifier) {
+    int64_t size = unrolled_assignments(verifier, verifier->program->body, false);
+    if (size > MAX_UNROLLED_ASSIGNMENTS)
+        verifier_report(verifier, FINDING_LIMIT, name_of("unrolled size"), NULL, NULL,
+                        "unrolled, the program would have %" PRId64
+                        " assignments, and the limit is %d\n  try: unrolling fewer loops, or by a factor",
+                        size, MAX_UNROLLED_ASSIGNMENTS);
+}
+
 void verify_limits(Verifier *verifier) {
+    check_unrolling(verifier);
     const Target *target = verifier->context->target;
     for (int launch = 0; launch < verifier->placement->regions.count; launch++) {
         const Region *region = &verifier->placement->regions.items[launch];

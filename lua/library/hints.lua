@@ -42,6 +42,7 @@ local HABITS = {
   ["build compile_jit compile_to_c c_code_str"] = 'use compile(), emit("cuda") or emit("c")',
   ["realize run"] = "use eval(inputs), check() or time()",
   ["benchmark bench time_evaluator"] = "use time()",
+  ["tune_tir define_knob autotune"] = "use tune(schedule, space)",
   ["create_schedule s sch te tir tvm hl"] = "there is no schedule object: " .. ON_THE_PROGRAM,
 
   -- These have no equivalent.

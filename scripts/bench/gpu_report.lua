@@ -4,12 +4,15 @@
 --   loopwright run scripts/bench/gpu_report.lua     the scripts are built in, so the binary alone is enough
 --
 -- Each script under scripts/ is replayed. Wherever it calls time(), and at its end, the program is checked and
--- timed, and becomes a row.
+-- timed, and becomes a row. On a GPU, the rest of the time goes to tuning the products of sweeps.lua, and each
+-- winner becomes a row too, with its table in gpu-tuning-N.csv.
 local loopwright = require "loopwright"
+local Space = require "loopwright.tuner.space"
 
 local PATH = "gpu-report.md"
--- So that the report takes under eight minutes, it goes on to final programs alone, and then to none.
-local SECONDS_FOR_RUNGS, SECONDS_IN_ALL = 270, 420
+-- So that the report takes under eight minutes, it goes on to final programs alone, and then to the sweeps.
+local SECONDS_FOR_RUNGS, SECONDS_FOR_SCRIPTS, SECONDS_IN_ALL = 180, 290, 450
+local SECONDS_FOR_A_WINNER = 5
 
 local started, device = os.time(), gpu()
 local _, tools = assert(dry_run(doctor))
@@ -50,7 +53,7 @@ end
 
 local function reason_to_skip(is_final)
   local on_gpu = device and has_gpu_loops()
-  if os.time() - started > (is_final and SECONDS_IN_ALL or SECONDS_FOR_RUNGS) then return "out of time" end
+  if os.time() - started > (is_final and SECONDS_FOR_SCRIPTS or SECONDS_FOR_RUNGS) then return "out of time" end
   if device and not on_gpu and not is_final then return "not on the GPU yet" end
   if not on_gpu and not tools["C compiler"] then return "no C compiler" end
 end
@@ -59,10 +62,7 @@ local function fail(row, problem)
   row.verdict, failures = "FAILED: " .. tostring(problem), failures + 1
 end
 
-local function measure(row, is_final)
-  local reason = reason_to_skip(is_final)
-  row.verdict = reason and "skipped: " .. reason
-  if reason then return end
+local function measure(row)
   local succeeded, problem = pcall(function()
     local checked = check()
     row.time = time()
@@ -80,7 +80,10 @@ local function replay_script(name, text)
       row = {script = name, step = step_title(), shapes = shapes()}
       rows[#rows + 1], row_of[ir()] = row, row
     end
-    if not row.verdict or row.verdict:find("^skipped") then measure(row, is_final) end
+    if not row.verdict or row.verdict:find("^skipped") then
+      local reason = reason_to_skip(is_final)
+      if reason then row.verdict = "skipped: " .. reason else measure(row) end
+    end
     return row
   end
   local function nothing() end
@@ -99,6 +102,26 @@ local function replay_script(name, text)
     rows[#rows + 1] = {script = name, step = "", shapes = ""}
     fail(rows[#rows], problem)
   end
+end
+
+local function run_sweep(number, sweep, seconds)
+  local row = {script = "tune", step = "", shapes = "", verdict = "skipped: out of time"}
+  rows[#rows + 1] = row
+  local succeeded, problem = dry_run(function()
+    use("matmul", sweep.sizes)
+    row.shapes = shapes()
+    if seconds <= 0 then return end
+    local result = tune(sweep.schedule, sweep.space, {seconds = seconds, csv = ("gpu-tuning-%d.csv"):format(number)})
+    if result.best then
+      row.step = ("best of %d of %d: %s"):format(#result, result.total,
+        Space.new(sweep.space):describe(result.best.parameters))
+      measure(row)
+    end
+    for _, candidate in ipairs(result) do
+      if candidate.status == "wrong" or candidate.status == "failed" then error(candidate.reason, 0) end
+    end
+  end)
+  if not succeeded then fail(row, problem) end
 end
 
 local function figure(number)
@@ -149,6 +172,12 @@ for _, path in ipairs(loopwright.keys(files)) do
     -- A run that is cut short keeps what it has.
     write_report()
   end
+end
+local sweeps = device and assert(load(files["scripts/bench/sweeps.lua"], "@sweeps", "t", _ENV))() or {}
+for number, sweep in ipairs(sweeps) do
+  print(("tuning %d of %d"):format(number, #sweeps))
+  run_sweep(number, sweep, (SECONDS_IN_ALL - (os.time() - started)) / (#sweeps - number + 1) - SECONDS_FOR_A_WINNER)
+  write_report()
 end
 print("\n" .. report() .. ("\nWrote %s in %d s."):format(PATH, os.time() - started))
 if failures > 0 then error(("%d of the rows failed"):format(failures), 0) end

@@ -169,3 +169,28 @@ kernel slide(out C: f32[12, 3], A: f32[12, 14], B: f32[12, 14]):
   cache_write("C", {at = "j1", order = {2, 1}, space = "register"})
   test.equal(check().exact, true)
 end)
+
+test.case("shared buffers that no launch holds do not overlap", function()
+  kernel [[
+    kernel k(X: f32[4, 8], out Y: f32[4, 8]):
+      buffer S: f32[4, 8] @ shared reused
+      buffer T: f32[4, 8] @ shared reused
+      for a in 4 @ block.x, t in 8 @ thread.x:
+        S[a, t] = X[a, t]
+      for b in 4 @ block.x:
+        for u in 8 @ thread.x:
+          T[b, u] = S[b, 7 - u]
+      for c in 4 @ block.x, v in 8 @ thread.x:
+        Y[c, v] = T[c, v]
+  ]]
+  for _, finding in ipairs(findings()) do test.equal(finding.kind, "unfinished") end
+  test.equal(#findings(), 2)
+end)
+
+test.case("unroll marks may not multiply past what a compiler can take", function()
+  use("matmul", {M = 64, N = 64, K = 64})
+  unroll("k")
+  unroll("j")
+  test.refuses(function() unroll("i") end, "unrolled, the program would have 266240 assignments", "limit is 32768")
+  unroll("i", {factor = 4})
+end)

@@ -139,6 +139,8 @@ case("the GPU report has a row for each timing, and fails when a script does", f
         bind("i", "block.x"); note("A block | row. And more."); assert(time().ms > 0)
         bind("j", "thread.x"); mark("threads")]=],
       ["scripts/broken.lua"] = "use('matmul'); split('nothing', 2)",
+      ["scripts/bench/sweeps.lua"] =
+        "return {{sizes={M=8, N=8, K=8}, schedule=schedule_matmul, space={BM={8, 4}, BN=8, TM=2, TN=2}}}",
       ["scripts/lessons/one.lua"] = "error('not a schedule')",
     }
     local loopwright = require "loopwright"
@@ -150,5 +152,6 @@ case("the GPU report has a row for each timing, and fails when a script does", f
   test.contains(result.output, "| skipped: not on the GPU yet |", "| ladder | A block \\| row | f32[5x9] f32[9x7]",
     "| ladder | threads |", "cuBLAS 99.0 (f32): ", "| equal, 35 of 35 |", "| FAILED: broken:1:",
     "1 of the rows failed\nMeasured on softgpu\n")
+  assert(result.output:find("| tune | best of 2 of 2: BM=[48] |[^\n]*cuBLAS[^\n]*equal, 64 of 64 |"), result.output)
   test.lacks(result.output, "not a schedule")
 end)

@@ -1,5 +1,6 @@
 -- needs: softgpu
 -- A GPU behind a launcher. Here the launchers are shell scripts; tests/outside/ssh_test.lua uses a real sshd.
+local pages = require "tests.lua.pages"
 local test = require "tests.lua.harness"
 
 local GPU = 'use("matmul", {M=8, N=8, K=4}); bind("i", "block.x"); bind("j", "thread.x"); '
@@ -42,6 +43,19 @@ test.case("the launcher may come from the environment, and may be the whole comm
   test.equal(laptop({"--gpu", ""}, "print(gpu())", {LOOPWRIGHT_GPU = command}).output, "nil\n")
   local whole = ("--gpu=%s %s worker"):format(command, test.quoted(test.program))
   test.contains(laptop({whole}, "print(gpu().name)").output, "softgpu")
+end)
+
+local MANUAL = pages.read("docs/remote.md")
+
+test.case("the manual's commands start their launchers as it says", function()
+  local command, folder = launcher('echo "${0##*/} $*" >>$folder/calls; set -- loopwright worker')
+  for _, name in ipairs {"ssh", "srun", "docker"} do os.execute(("cp %s %s/%s"):format(command, folder, name)) end
+  for line in MANUAL[1].text:gmatch("[^\n]+") do
+    test.contains(test.shell(("export LOOPWRIGHT_CUDA=none PATH=%s:%s:$PATH; echo 'gpu().name' | %s")
+      :format(folder, test.quoted(test.program:match("(.*)/")), line)), "softgpu")
+  end
+  test.equal(test.read(folder .. "/calls"), "ssh lab loopwright worker\nsrun --gpus=1 loopwright worker\n"
+    .. "docker exec -i cuda loopwright worker\nssh lab loopwright worker\nssh lab /opt/loopwright worker\n")
 end)
 
 test.case("large arrays stay on the far side", function()
@@ -127,8 +141,7 @@ test.case("a worker waits for its turn on the GPU, and says so", function()
     for _ in $(seq 1200); do grep -q waiting log && break; sleep 0.05; done
     sleep 0.3; ls; echo released; flock -u 3; wait; cat log]]):gsub("%u%u%u+",
     {FOLDER = folder, RUN = variables, CHECK = test.quoted(GPU .. "check()"), TIME = test.quoted(GPU .. "time()")}))
-  test.contains(output, ".lock\nreleased\n", "waiting for a turn on softgpu, which someone else is using",
-    "measured on softgpu")
+  test.contains(output, ".lock\nreleased\n", MANUAL[2].text, "measured on softgpu")
   test.lacks(output, "counts")
   local unlocked = test.loopwright {"run", "-e", GPU .. "check()", environment = {LOOPWRIGHT_LOCKS = "/nowhere"}}
   test.contains(unlocked.output, "cannot take turns on the GPU", "LOOPWRIGHT_LOCKS", "check passed on softgpu")

@@ -207,3 +207,13 @@ test.case("`on` chooses where a GPU schedule is judged", function()
   test.rejects(function() tune(function() split("i", 2) end, {}, {on = "gpu"}) end, "no loop is bound to the GPU")
   test.contains(session(SMALL .. THREADS .. 'tune(threads, {rows={2, 4}}, {on="gpu"})').errors, "tune: ", "driver")
 end)
+
+test.case("most of each space that the GPU report sweeps can be scheduled", function()
+  local result = session([[
+    for _, sweep in ipairs {table.unpack(replay("scripts/bench/sweeps.lua"), 3)} do
+      use("matmul", sweep.sizes)
+      local rows = select(2, assert(dry_run(tune, sweep.schedule, sweep.space)))
+      print(rows[#rows * 3 // 4].status)
+    end]], {LOOPWRIGHT_NVRTC = "none"})
+  test.contains(result.output, "modelled\nmodelled\n")
+end)
