@@ -1,5 +1,5 @@
 -- Each call to the driver, NVRTC and cuBLAS fails in turn. The user gets a clear message, the GPU's memory is given
--- back, and the next command works.
+-- back, and the next command works. Each call fails in one way, or with EVERY_FAULT=1 in every way.
 -- needs: softgpu
 local test = require "tests.lua.harness"
 local stand_ins = require "tests.lua.stand_ins"
@@ -94,10 +94,10 @@ end
 local failed_functions = {}
 
 -- An ordinary error; from the driver, a sticky one too; and at the first call of each function, death.
-local function codes_for(call)
+local function codes_for(call, position)
   local codes = call:find("^cu%u") and {call:find("^cuMemAlloc") and "2" or "999", "700"} or {"14"}
   codes[#codes + 1] = call:find("#1$") and "kill" or nil
-  return codes
+  return os.getenv("EVERY_FAULT") and codes or {codes[position % #codes + 1]}
 end
 
 -- Fails each call that a command makes, or only those that `is_wanted`.
@@ -106,8 +106,8 @@ local function sweep(text, command, is_wanted)
   local code = ([[print("@first", pcall(function() %s end)); print("@next", check{on="gpu"}.device)]]):format(command)
   local _, clean = run(command)
   assert(clean:find(NOTHING_LEFT) or not clean:find("cuMemAlloc"), "memory leaks with no fault")
-  for _, call in ipairs(numbered(clean)) do
-    for _, fault in ipairs((not is_wanted or is_wanted(call)) and codes_for(call) or {}) do
+  for position, call in ipairs(numbered(clean)) do
+    for _, fault in ipairs((not is_wanted or is_wanted(call)) and codes_for(call, position) or {}) do
       local output, calls = run(code, {SOFTGPU_FAIL = call .. ":" .. fault})
       local is_clear = output:find("@first\tfalse\t.*" .. message_for(call, fault))
         or is_survivable(call, fault) and (output:find("@first\ttrue") or fault == "700" and output:find("%(700%)"))

@@ -1,5 +1,5 @@
 -- CUDA 12, the first release and the last: its headers, its NVRTC and its cuBLAS. pip fetches NVIDIA's own packages
--- into the build folder, about 1.5 GB once unpacked.
+-- into the build folder, about 2 GB once unpacked.
 -- needs: softgpu
 local test = require "tests.lua.harness"
 local declarations = require "tests.lua.declarations"
