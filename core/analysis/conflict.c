@@ -215,7 +215,9 @@ static bool is_of_interest(const Descent *descent, const Site *first, const Site
         return sites_may_conflict(first, second);
     bool is_reduction =
         dependence_is_reduction(descent->search->program, (Dependence){.first = first, .second = second});
-    return descent->interest == INTEREST_FIXED ? !is_reduction : is_reduction && reduction_rounds(first);
+    return descent->interest == INTEREST_FIXED
+               ? !is_reduction
+               : is_reduction && (descent->interest == INTEREST_REDUCTION || reduction_rounds(first));
 }
 
 static void run(Descent *descent) {

@@ -43,8 +43,9 @@ bool loop_carries(Context *context, const Program *program, const Scope *entry, 
 
 typedef enum Interest {
     INTEREST_ANY,
-    INTEREST_FIXED,    // those whose ends are not both updates of one reduction
-    INTEREST_ROUNDING, // those whose ends are, in a reduction whose order changes its bits
+    INTEREST_FIXED,     // those whose ends are not both updates of one reduction
+    INTEREST_REDUCTION, // those whose ends are
+    INTEREST_ROUNDING,  // and in a reduction whose order changes its bits
 } Interest;
 
 // Finds the possible conflict that is earliest by its first site, and then by its second.

@@ -200,7 +200,7 @@ static void add_events(Context *context, const Program *program, Region *region)
     for (int i = 0; i < sites.count; i++) {
         Site *site = CLONE(arena, Site, sites.items[i]);
         // The walk cannot tell a buffer declared in the block's body from one declared outside the launch.
-        if (site->buffer && site->declared == region->scope && map_find(declared, site->buffer->name) < 0)
+        if (site->buffer && site->declared == region->scope && !map_has(declared, site->buffer->name))
             site->declared = region->host;
         const Scope *root = scope_phase_root(site->home);
         Event event = {.site = site, .uniform = root ? root->parent : site->home};

@@ -141,6 +141,11 @@ bool site_defines(Context *context, const Site *write, const Site *read, const S
     Arena *arena = context->arena;
     if (write->reads || write->order >= read->order)
         return false;
+    for (int i = 0; i < read->access.rank; i++) {
+        const Index *written = write->access.indices[i], *wanted = read->access.indices[i];
+        if (!written->count && !wanted->count && written->constant != wanted->constant)
+            return false;
+    }
     Preimage preimage = site_preimage(arena, write, outer, read->access.indices);
     // The write stands first in the text, so it is enough that no loop round both has it in a later
     // iteration.

@@ -21,6 +21,10 @@ int map_find(Map map, const void *key) {
     return slot && slot->key ? slot->position : -1;
 }
 
+bool map_has(Map map, const void *key) {
+    return map_find(map, key) >= 0;
+}
+
 int map_add(Arena *arena, Map *map, const void *key, int position) {
     if (2 * map->count >= map->capacity) {
         Map larger = {.count = map->count, .capacity = map->capacity ? 4 * map->capacity : 8};

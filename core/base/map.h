@@ -1,6 +1,8 @@
 // A hash table from addresses, such as names and nodes, to positions in some list.
 #pragma once
 
+#include <stdbool.h>
+
 #include "core/base/arena.h"
 
 // A zeroed Map is empty.
@@ -9,8 +11,9 @@ typedef struct Map {
     int count, capacity;
 } Map;
 
-// The position kept for a key, or -1.
+// The position kept for a key, or -1; and whether there is one.
 int map_find(Map map, const void *key);
+bool map_has(Map map, const void *key);
 
 // Keeps a position for a key that is not NULL, unless it has one. Returns the position that the key then has.
 int map_add(Arena *arena, Map *map, const void *key, int position);

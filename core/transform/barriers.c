@@ -9,7 +9,7 @@ static Block drop_barriers(Arena *arena, Block block, Map kept) {
     Block result = {0};
     for (int i = 0; i < block.count; i++) {
         const Statement *statement = block.items[i];
-        if (statement->kind == STATEMENT_BARRIER && map_find(kept, statement) < 0)
+        if (statement->kind == STATEMENT_BARRIER && !map_has(kept, statement))
             continue;
         if (statement->body.count || statement->otherwise.count) {
             Statement *copy =

@@ -48,7 +48,7 @@ static Block *distribute(Cutting *cutting, Block block, int *count) {
         int here = cutting->piece_of[cutting->seen] - first;
         if (statement->kind == STATEMENT_BUFFER) {
             int home = map_find(cutting->homes, statement->buffer->name);
-            if (home >= 0 && map_find(cutting->lifted, statement->buffer->name) < 0)
+            if (home >= 0 && !map_has(cutting->lifted, statement->buffer->name))
                 PUSH(arena, shares[home - first], statement);
         } else if (is_leaf(statement)) {
             PUSH(arena, shares[here], statement_with_body(arena, statement, (Block){0}));

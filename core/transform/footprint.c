@@ -3,6 +3,8 @@
 // guessed on the way, such as guards, is then proven.
 #include "core/transform/footprint.h"
 
+#include <string.h>
+
 #include "core/analysis/conflict.h"
 #include "core/analysis/placement.h"
 #include "core/analysis/preimage.h"
@@ -356,16 +358,22 @@ static Conditions touched_when(Arena *arena, const Footprint *footprint, int sit
     return open;
 }
 
-static bool holds_at_every_site(Context *context, const Footprint *footprint, Condition condition,
+// Tries the sites in the order given, and moves one that fails to its front: in a body that was written out,
+// the same few sites refute nearly every candidate.
+static bool holds_at_every_site(Context *context, const Footprint *footprint, int *order, Condition condition,
                                 bool only_writes) {
-    for (int i = 0; i < footprint->sites.count; i++) {
+    for (int turn = 0; turn < footprint->sites.count; turn++) {
+        int i = order[turn];
         const Site *site = footprint->sites.items[i];
         Condition there = condition_new(
             context->arena, index_substitute(context->arena, condition.index, footprint->positions[i]),
             condition.relation);
         if ((site->writes || !only_writes) &&
-            !proves(context, site->scope, condition_simplify(context->arena, there, site->scope)))
+            !proves(context, site->scope, condition_simplify(context->arena, there, site->scope))) {
+            memmove(order + 1, order, (size_t)turn * sizeof *order);
+            order[0] = i;
             return false;
+        }
     }
     return true;
 }
@@ -384,6 +392,9 @@ Conditions footprint_guard(Context *context, const Footprint *footprint, Coverag
     const Buffer *source = footprint->sites.items[0]->buffer;
     Conditions guard = {0}, tried = {0};
     bool only_writes = coverage == COVERAGE_WRITTEN;
+    int *order = NEW_ARRAY(arena, int, footprint->sites.count);
+    for (int i = 0; i < footprint->sites.count; i++)
+        order[i] = footprint->sites.count - 1 - i;
     for (int i = 0; i < footprint->sites.count; i++) {
         Conditions candidates = footprint->sites.items[i]->writes || !only_writes
                                     ? touched_when(arena, footprint, i)
@@ -394,7 +405,7 @@ Conditions footprint_guard(Context *context, const Footprint *footprint, Coverag
                 (coverage == COVERAGE_LOOSE && !bears_on_element(arena, footprint, candidate)))
                 continue;
             PUSH(arena, tried, candidate);
-            if (holds_at_every_site(context, footprint, candidate, only_writes))
+            if (holds_at_every_site(context, footprint, order, candidate, only_writes))
                 PUSH(arena, guard, candidate);
         }
     }

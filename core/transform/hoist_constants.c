@@ -4,49 +4,54 @@
 #include "core/transform/slice.h"
 
 // The buffers that hold the same values in every call.
-static Names find_constants(Step *step) {
+static Map find_constants(Step *step) {
     Arena *arena = step->arena;
     const Program *program = step->program;
-    Names constants = {0};
+    bool *is_constant = NEW_ARRAY(arena, bool, program->buffers.count);
     for (int i = 0; i < program->buffers.count; i++)
-        if (program->buffers.items[i]->role == ROLE_CONST ||
-            program->buffers.items[i]->role == ROLE_TEMPORARY)
-            PUSH(arena, constants, program->buffers.items[i]->name);
-    for (bool changed = constants.count > 0; changed;) {
+        is_constant[i] = program->buffers.items[i]->role == ROLE_CONST ||
+                         program->buffers.items[i]->role == ROLE_TEMPORARY;
+    Sites *sites = NEW_ARRAY(arena, Sites, program->body.count);
+    int *last_writer = NEW_ARRAY(arena, int, program->buffers.count);
+    for (int i = 0; i < program->body.count; i++) {
+        sites[i] = step_sites(step, program->body.items[i], NULL);
+        for (int j = 0; j < sites[i].count; j++)
+            if (sites[i].items[j]->writes)
+                last_writer[map_find(program->positions, sites[i].items[j]->access.buffer)] = i;
+    }
+    for (bool changed = true; changed;) {
         changed = false;
         for (int i = 0; i < program->body.count; i++) {
-            Sites sites = step_sites(step, program->body.items[i], NULL);
             bool varies = false;
-            for (int j = 0; j < sites.count; j++)
-                varies |= !names_contain(constants, sites.items[j]->access.buffer);
-            for (int j = 0; j < sites.count && varies; j++) {
-                int position = names_find(constants, sites.items[j]->access.buffer);
+            for (int j = 0; j < sites[i].count; j++)
+                varies |= !is_constant[map_find(program->positions, sites[i].items[j]->access.buffer)];
+            for (int j = 0; j < sites[i].count && varies; j++) {
+                int buffer = map_find(program->positions, sites[i].items[j]->access.buffer);
                 // A constant that is written again after a varying reader would be overwritten too early.
-                bool rewritten = false;
-                for (int later = i + 1; later < program->body.count; later++)
-                    rewritten |= statement_writes(program->body.items[later], sites.items[j]->access.buffer);
-                if (position >= 0 && (sites.items[j]->writes || rewritten)) {
-                    constants.items[position] = constants.items[--constants.count];
+                if (is_constant[buffer] && (sites[i].items[j]->writes || last_writer[buffer] > i)) {
+                    is_constant[buffer] = false;
                     changed = true;
                 }
             }
         }
     }
+    Map constants = {0};
+    for (int i = 0; i < program->buffers.count; i++)
+        if (is_constant[i])
+            map_add(arena, &constants, program->buffers.items[i]->name, i);
     return constants;
 }
 
-static bool is_constant_statement(Step *step, const Statement *statement, Names constants) {
+static bool is_constant_statement(Step *step, const Statement *statement, Map constants) {
     Sites sites = step_sites(step, statement, NULL);
     for (int i = 0; i < sites.count; i++)
-        if (!names_contain(constants, sites.items[i]->access.buffer))
+        if (!map_has(constants, sites.items[i]->access.buffer))
             return false;
     return sites.count > 0;
 }
 
 // Whether the temporary is set by a copy of a number, or of something that leaves out one of its loops.
-static bool is_broadcast(Step *step, const Buffer *buffer) {
-    Sites sites = sites_of_buffer(
-        step->arena, block_sites(step->arena, step->program, step->program->body, NULL), buffer->name);
+static bool is_broadcast(Step *step, const Buffer *buffer, Sites sites) {
     if (!sites.count || buffer->role != ROLE_TEMPORARY)
         return false;
     const Site *write = sites.items[0];
@@ -57,9 +62,23 @@ static bool is_broadcast(Step *step, const Buffer *buffer) {
                                                site_index_loops(step->arena, write, NULL).count;
 }
 
+static void inline_broadcasts(Step *step, Map constants) {
+    Buffers buffers = step->program->buffers;
+    const Sites *sites = sites_by_buffer(step->arena, step->program);
+    for (int i = 0; i < buffers.count; i++) {
+        const Buffer *buffer = buffers.items[i];
+        int position = map_find(step->program->positions, buffer->name);
+        if (position < 0 || !map_has(constants, buffer->name) ||
+            !is_broadcast(step, buffer, sites[position]) || !inline_buffer(step, buffer))
+            continue;
+        step_report(step, "inlined %s, which only repeats other values", buffer->name);
+        sites = sites_by_buffer(step->arena, step->program);
+    }
+}
+
 typedef struct Extraction {
     Step *step;
-    Names constants, locals;
+    Map constants, locals;
     Block declarations, work;
 } Extraction;
 
@@ -70,8 +89,8 @@ static bool is_constant_value(const Extraction *extraction, const Value *value, 
     if (value->kind == VALUE_LOAD)
         *largest_input = integer_max(
             *largest_input, buffer_elements(program_buffer(extraction->step->program, value->access.buffer)));
-    return value->kind != VALUE_LOAD || (names_contain(extraction->constants, value->access.buffer) &&
-                                         !names_contain(extraction->locals, value->access.buffer));
+    return value->kind != VALUE_LOAD || (map_has(extraction->constants, value->access.buffer) &&
+                                         !map_has(extraction->locals, value->access.buffer));
 }
 
 static const Index *note_variables(Rewriter *rewriter, const Index *index, const Scope *scope) {
@@ -173,29 +192,43 @@ static Block extract_from_statement(Rewriter *rewriter, Statement *rebuilt, cons
     return block_of(rewriter->arena, rebuilt);
 }
 
-static void collect_roots(Step *step, Sites sites, Name buffer, Names *seen) {
-    for (int i = 0; i < sites.count; i++) {
-        if (sites.items[i]->load && sites.items[i]->statement->target.buffer == buffer &&
-            !names_contain(*seen, sites.items[i]->access.buffer)) {
-            PUSH(step->arena, *seen, sites.items[i]->access.buffer);
-            collect_roots(step, sites, sites.items[i]->access.buffer, seen);
+// For each buffer, a row with a flag for each parameter from which the sites compute it.
+static const bool *find_roots(Step *step, Sites sites) {
+    const Program *program = step->program;
+    int width = program->parameters.count;
+    bool *roots = NEW_ARRAY(step->arena, bool, (size_t)width *(size_t)program->buffers.count);
+    for (int i = 0; i < width; i++)
+        roots[i * width + i] = true;
+    for (bool changed = true; changed;) {
+        changed = false;
+        for (int i = 0; i < sites.count; i++) {
+            int source = map_find(program->positions, sites.items[i]->access.buffer),
+                target = map_find(program->positions, sites.items[i]->statement->target.buffer);
+            for (int j = 0; j < width; j++) {
+                changed |= roots[source * width + j] && !roots[target * width + j];
+                roots[target * width + j] |= roots[source * width + j];
+            }
         }
     }
+    return roots;
 }
 
 static void list_hoisted(Step *step, Block once) {
     Arena *arena = step->arena;
     Sites sites = block_sites(arena, step->program, once, NULL);
+    const bool *is_root = find_roots(step, sites);
+    Map touched = {0};
+    for (int i = 0; i < sites.count; i++)
+        map_add(arena, &touched, sites.items[i]->access.buffer, i);
     Datum *list = datum_table(arena);
     for (int i = 0; i < step->program->buffers.count; i++) {
         const Buffer *buffer = step->program->buffers.items[i];
-        Names seen = {0}, roots = {0};
-        if (buffer->role != ROLE_TEMPORARY || !block_touches(once, buffer->name))
+        Names roots = {0};
+        if (buffer->role != ROLE_TEMPORARY || !map_has(touched, buffer->name))
             continue;
-        collect_roots(step, sites, buffer->name, &seen);
         Datum *entry = datum_table(arena), *from = datum_table(arena);
         for (int j = 0; j < step->program->parameters.count; j++) {
-            if (names_contain(seen, step->program->parameters.items[j]->name)) {
+            if (is_root[i * step->program->parameters.count + j]) {
                 PUSH(arena, roots, step->program->parameters.items[j]->name);
                 datum_push(arena, from, datum_string(arena, roots.items[roots.count - 1]));
             }
@@ -214,24 +247,20 @@ static void list_hoisted(Step *step, Block once) {
 static bool apply(Step *step) {
     Arena *arena = step->arena;
     Extraction extraction = {step, .constants = find_constants(step)};
-    Buffers buffers = step->program->buffers;
-    for (int i = 0; i < buffers.count; i++)
-        if (names_contain(extraction.constants, buffers.items[i]->name) &&
-            is_broadcast(step, buffers.items[i]) && inline_buffer(step, buffers.items[i]))
-            step_report(step, "inlined %s, which only repeats other values", buffers.items[i]->name);
+    inline_broadcasts(step, extraction.constants);
     // What is declared inside a nest is out of reach of anything but that nest.
     for (int i = 0; i < step->program->body.count; i++) {
         Block locals = block_collect(arena, step->program->body.items[i]->body, STATEMENT_BUFFER);
         block_append(arena, &locals,
                      block_collect(arena, step->program->body.items[i]->otherwise, STATEMENT_BUFFER));
         for (int j = 0; j < locals.count; j++)
-            PUSH(arena, extraction.locals, locals.items[j]->buffer->name);
+            map_add(arena, &extraction.locals, locals.items[j]->buffer->name, j);
     }
     Block result = {0}, once = {0}, rest = {0};
     for (int i = 0; i < step->program->body.count; i++) {
         Block statement = block_slice(step->program->body, i, i + 1);
         if (statement.items[0]->kind == STATEMENT_BUFFER &&
-            names_contain(extraction.constants, statement.items[0]->buffer->name))
+            map_has(extraction.constants, statement.items[0]->buffer->name))
             block_append(arena, &result, statement);
         else if (statement.items[0]->kind == STATEMENT_ONCE)
             block_append(arena, &once, statement.items[0]->body);

@@ -36,13 +36,10 @@ static bool can_defer(const Splitting *splitting, Name buffer, Deferral *deferra
             update->statement->update != deferral->updates.items[0]->statement->update)
             continue;
         PUSH(step->arena, deferral->updates, update);
-        for (int j = 0; j < sites.count; j++) {
-            Dependences later = dependences_between(step->context, update, sites.items[j], deferral->scope);
-            if (later.count && !dependence_is_reduction(step->program, *obstacle = later.items[0]))
-                return false;
-        }
     }
-    return deferral->updates.count > 0;
+    ConflictSearch later = {step->context, step->program,          deferral->updates,
+                            sites,         conflict_ways_in_order, .outer = deferral->scope};
+    return deferral->updates.count > 0 && !conflict_find(later, INTEREST_FIXED, obstacle);
 }
 
 // The combining nest updates the whole footprint, so each element of that must hold a value by then.
@@ -180,20 +177,26 @@ static bool split_buffer(const Splitting *splitting, Name name, Name *partials, 
 
 static bool find_reductions(Step *step, Loop loop, Names *buffers) {
     Sites sites = step_sites(step, loop.statement, loop.scope);
-    Dependences carried =
-        conflicts_all(conflicts_carried(step->context, step->program, loop.statement, loop.scope));
-    for (int i = 0; i < carried.count; i++)
-        if (dependence_is_reduction(step->program, carried.items[i]))
-            names_add(step->arena, buffers, carried.items[i].first->access.buffer);
+    ConflictSearch carried = conflicts_carried(step->context, step->program, loop.statement, loop.scope);
+    Dependence found;
+    while (conflict_find(carried, INTEREST_REDUCTION, &found)) {
+        PUSH(step->arena, *buffers, found.first->access.buffer);
+        Sites others = {0};
+        for (int i = 0; i < carried.firsts.count; i++)
+            if (carried.firsts.items[i]->buffer != found.first->buffer)
+                PUSH(step->arena, others, carried.firsts.items[i]);
+        carried.firsts = others;
+    }
+    bool carries = buffers->count || conflict_find(carried, INTEREST_ANY, &found);
     // A loop of one iteration carries nothing, and should split like any other.
-    for (int i = 0; i < sites.count && !carried.count; i++)
+    for (int i = 0; i < sites.count && !carries; i++)
         if (site_is_reduction(step->program, sites.items[i]) && sites.items[i]->declared == loop.scope &&
             loop_extent(loop.statement) == 1)
             names_add(step->arena, buffers, sites.items[i]->access.buffer);
     if (buffers->count)
         return true;
-    if (carried.count)
-        return dependence_refuse(carried.items[0],
+    if (carries)
+        return dependence_refuse(found,
                                  "%s carries a dependence, but it is not a reduction: an update with +=, *=, "
                                  "max= or min= in its buffer's own type",
                                  loop.name);

@@ -240,7 +240,7 @@ void step_fresh_names(Step *step, const char *spelling, int count, Names *names)
     Name stem = name_of_bytes(spelling, LONGEST_STEM);
     for (int number = 1, left = count; left > 0; number++) {
         Name name = number == 1 ? stem : name_of(arena_format(arena, "%s_%d", stem, number));
-        bool is_taken = count > 1 ? map_find(taken, name) >= 0
+        bool is_taken = count > 1 ? map_has(taken, name)
                                   : names_contain(step->reserved, name) || program_loop(step->program, name);
         if (is_taken || program_buffer(step->program, name) || !is_valid_name(name))
             continue;

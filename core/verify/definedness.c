@@ -137,12 +137,10 @@ static bool needs_search(Context *context, const Program *program, const Site *r
 Findings verify_definedness(Context *context, const Program *program) {
     Arena *arena = context->arena;
     Verifier verifier = {context, arena, .program = program};
-    Sites all = block_sites(arena, program, program->body, NULL);
+    const Sites *all = sites_by_buffer(arena, program);
     for (int i = 0; i < program->buffers.count; i++) {
         const Buffer *buffer = program->buffers.items[i];
-        Sites sites = buffer->role == ROLE_OUT || buffer->role == ROLE_TEMPORARY
-                          ? sites_of_buffer(arena, all, buffer->name)
-                          : (Sites){0};
+        Sites sites = buffer->role == ROLE_OUT || buffer->role == ROLE_TEMPORARY ? all[i] : (Sites){0};
         for (int j = 0; j < sites.count && !verifier_has(&verifier, FINDING_UNDEFINED, buffer->name); j++) {
             const Site *read = sites.items[j];
             Witness witness = read->reads && needs_search(context, program, read, sites)

@@ -1,4 +1,4 @@
--- Builds the stand-ins for NVRTC and cuBLAS in tests/fixtures, which work on the software GPU.
+-- Stand-ins for the tools: NVRTC and cuBLAS from tests/fixtures, which work on the software GPU, and C compilers.
 local test = require "tests.lua.harness"
 
 local stand_ins = {}
@@ -11,6 +11,14 @@ function stand_ins.build(name, path, flags)
     :format(flags or "", name, test.quoted(os.getenv("SOFTGPU")), test.quoted(path)))
   test.equal({output, status}, {"", 0})
   return path
+end
+
+-- A compiler that is a shell script, with $folder to keep things in. Returns its path, and that folder.
+function stand_ins.compiler(script)
+  local folder = test.folder()
+  test.write(folder .. "/cc", ("#!/bin/sh\nfolder=%s\n%s\n"):format(folder, script))
+  os.execute("chmod +x " .. folder .. "/cc")
+  return folder .. "/cc", folder
 end
 
 return stand_ins

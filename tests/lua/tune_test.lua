@@ -1,5 +1,6 @@
 -- needs: softgpu
 -- The tuner: what it drops, what it measures, and what it leaves behind.
+local stand_ins = require "tests.lua.stand_ins"
 local test = require "tests.lua.harness"
 
 local SMALL = 'use("matmul", {M=16, N=16, K=8}); '
@@ -11,13 +12,6 @@ local function session(code, environment, folder)
   environment = environment or {}
   environment.LOOPWRIGHT_CUDA = environment.LOOPWRIGHT_CUDA or "none"
   return test.loopwright {"run", "-", input = code, environment = environment, folder = folder}
-end
-
-local function compiler(script)
-  local folder = test.folder()
-  test.write(folder .. "/cc", ("#!/bin/sh\nfolder=%s\n%s\n"):format(folder, script))
-  os.execute("chmod +x " .. folder .. "/cc")
-  return folder .. "/cc", folder
 end
 
 local function statuses(rows, name)
@@ -130,7 +124,8 @@ test.case("the model prefers a register tile, and a pipeline", function()
 end)
 
 test.case("a candidate that is wrong or crashes gets no time, and the rest go on", function()
-  local cc = compiler([[sed 's/j1 = 0; j1 < 4/j1 = 1; j1 < 4/; s/for (int j1 = 0; j1 < 2/abort(); &/' | cc "$@"]])
+  local cc = stand_ins.compiler(
+    [[sed 's/j1 = 0; j1 < 4/j1 = 1; j1 < 4/; s/for (int j1 = 0; j1 < 2/abort(); &/' | cc "$@"]])
   local result = session(SMALL .. COLUMNS .. [[
     for _, row in ipairs(tune(columns, {width={4, 2, 8}})) do
       print(row.parameters.width, row.status, type(row.ms))
@@ -142,7 +137,7 @@ end)
 test.case("candidates are compiled side by side, and each only once", function()
   if tonumber((test.shell("nproc"))) < 2 then test.skip("there is one processor") end
   -- The first compiler ends only when a second has started.
-  local cc, folder = compiler([[
+  local cc, folder = stand_ins.compiler([[
     echo >>$folder/calls
     for _ in $(seq 600); do [ "$(wc -l <$folder/calls)" -ge 2 ] && exec cc "$@"; sleep 0.05; done; exit 1]])
   local result = session(SMALL .. COLUMNS .. "print(tune(columns, {width={2, 4}})[2].status)", {CC = cc})
@@ -161,7 +156,7 @@ test.case("out of time, it keeps what it has", function()
   test.contains(result.output, "and ran out of time", "\ntime\tnil\t0\t6\t3\n")
   -- With one processor a batch is one candidate, so the first is timed before the second stalls.
   result = test.loopwright {"run", "-", folder = folder,
-    environment = {CC = compiler(STALLS), LOOPWRIGHT_CUDA = "none"},
+    environment = {CC = stand_ins.compiler(STALLS), LOOPWRIGHT_CUDA = "none"},
     before = "taskset -pc $(taskset -pc $$ | sed 's/.*: //; s/[,-].*//') $$ >/dev/null",
     input = SMALL .. COLUMNS .. [[
       local rows = tune(columns, {width={2, 16}}, {seconds=8, csv="t.csv"})
@@ -171,7 +166,7 @@ test.case("out of time, it keeps what it has", function()
 end)
 
 test.case("Ctrl-C stops it with the best so far, and the script goes on", function()
-  local cc, folder = compiler(STALLS)
+  local cc, folder = stand_ins.compiler(STALLS)
   local output = test.shell(([[
     env --default-signal=INT LOOPWRIGHT_CUDA=none CC=%s taskset -c $(taskset -pc $$ | sed 's/.*: //; s/[,-].*//') \
       %s run -e %s 2>&1 &

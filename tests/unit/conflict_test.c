@@ -83,7 +83,8 @@ static bool compare(ConflictSearch search) {
         for (; first < wanted.count && interest != INTEREST_ANY; first++) {
             bool reduces = dependence_is_reduction(search.program, wanted.items[first]);
             if (interest == INTEREST_FIXED ? !reduces
-                                           : reduces && reduction_rounds(wanted.items[first].first))
+                                           : reduces && (interest == INTEREST_REDUCTION ||
+                                                         reduction_rounds(wanted.items[first].first)))
                 break;
         }
         Dependence found = {0};
