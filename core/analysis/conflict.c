@@ -57,13 +57,6 @@ static Groups group_sites(Arena *arena, const Program *program, Sites sites) {
     return groups;
 }
 
-static bool has_term(const Index *index, Term term) {
-    for (int i = 0; i < index->count; i++)
-        if (index->terms[i].coefficient == term.coefficient && !atom_compare(index->terms[i], term))
-            return true;
-    return false;
-}
-
 // The terms that every member has in a dimension, and that mean the same to all of them.
 static const Index *common_terms(Arena *arena, const Group *group, int dimension, const Scope *scope) {
     const Index *model = member(group, 0)->access.indices[dimension], *common = index_constant(arena, 0);
@@ -75,7 +68,7 @@ static const Index *common_terms(Arena *arena, const Group *group, int dimension
         for (int j = 0; j < variables.count; j++)
             is_common &= scope_find(scope, variables.items[j]) != NULL;
         for (int j = 1; j < group->positions.count && is_common; j++)
-            is_common = has_term(member(group, j)->access.indices[dimension], model->terms[i]);
+            is_common = index_has_term(member(group, j)->access.indices[dimension], model->terms[i]);
         common = is_common ? index_add(arena, common, term) : common;
     }
     return common;
@@ -285,6 +278,11 @@ bool conflicts_may_reverse(ConflictSearch search, const char *step, Dependence *
 
 // Kinds of search
 
+Dependences conflict_ways_anyhow(const ConflictSearch *search, Party first, Party second) {
+    return dependences_of(first.site, second.site,
+                          question_same_element(search->context, first.site, second.site, search->outer));
+}
+
 Dependences conflict_ways_in_order(const ConflictSearch *search, Party first, Party second) {
     // Members that share further loops can meet in any order.
     bool may_follow = first.is_many || second.is_many
@@ -321,10 +319,4 @@ ConflictSearch conflicts_carried(Context *context, const Program *program, const
     Sites sites = block_sites(context->arena, program, block_of(context->arena, loop), scope);
     sites = sites_declared_at(context->arena, sites, scope);
     return (ConflictSearch){context, program, sites, sites, carried_ways, scope, loop->name};
-}
-
-bool loop_carries(Context *context, const Program *program, const Scope *entry, Name buffer) {
-    ConflictSearch search = conflicts_carried(context, program, entry->statement, entry->parent);
-    search.firsts = search.seconds = sites_of_buffer(context->arena, search.firsts, buffer);
-    return conflict_find(search, INTEREST_ANY, &(Dependence){0});
 }

@@ -6,7 +6,8 @@
 #include "core/analysis/dependence.h"
 
 // One site, or the stand-in for several. A stand-in is in the scope that its members share, and has the
-// statement of the first; they all read, all write, or are all updates of one reduction.
+// statement of the first; they all read or all write, and agree in their operator, in being a reduction, and
+// in being asynchronous.
 typedef struct Party {
     const Site *site;
     int last_order; // of the members; `site` has the first
@@ -26,7 +27,9 @@ struct ConflictSearch {
     const void *user;
 };
 
-// The `ways` of dependences_between, in one pass through the search's `outer`.
+// The `ways` in which two parties touch one element in one pass through the search's `outer`: in any order,
+// or the first one earlier, as in dependences_between.
+Dependences conflict_ways_anyhow(const ConflictSearch *search, Party first, Party second);
 Dependences conflict_ways_in_order(const ConflictSearch *search, Party first, Party second);
 
 // A site with one more index, which numbers whoever runs it; and the `ways` in which two such sites touch one
@@ -37,9 +40,6 @@ Dependences conflict_ways_between_runners(const ConflictSearch *search, Party fi
 // A search for the dependences that a loop carries. `scope` is the scope round the loop.
 ConflictSearch conflicts_carried(Context *context, const Program *program, const Statement *loop,
                                  const Scope *scope);
-
-// Whether a loop carries any dependence on a buffer.
-bool loop_carries(Context *context, const Program *program, const Scope *entry, Name buffer);
 
 typedef enum Interest {
     INTEREST_ANY,

@@ -1,6 +1,6 @@
 #include "core/analysis/placement.h"
 
-#include "core/analysis/conflict.h"
+#include "core/analysis/reduction.h"
 #include "core/analysis/storage.h"
 
 int binding_axis(Binding binding) {
@@ -68,8 +68,7 @@ int64_t phase_weight(const Phase *phase, const Statement *loop) {
     return weight;
 }
 
-static const Index *thread_in_phase(Arena *arena, const Phase *phase, const Scope *scope,
-                                    bool first_of_group) {
+const Index *phase_thread(Arena *arena, const Phase *phase, const Scope *scope, bool first_of_group) {
     const Index *thread = index_constant(arena, 0);
     for (; (scope = scope_find_binding(scope, binding_is_thread)); scope = scope->parent) {
         const Statement *loop = scope->statement;
@@ -85,7 +84,7 @@ const Index *scope_thread(Arena *arena, const Scope *scope) {
     if (!root)
         return index_constant(arena, 0);
     Phase phase = phase_of(root->statement);
-    return thread_in_phase(arena, &phase, scope, false);
+    return phase_thread(arena, &phase, scope, false);
 }
 
 bool statement_needs_host(const Statement *statement) {
@@ -111,79 +110,6 @@ bool region_is_once(const Region *region) {
     while (outermost && outermost->parent)
         outermost = outermost->parent;
     return outermost && outermost->statement->kind == STATEMENT_ONCE;
-}
-
-// Whether each thread can keep one partial result for the site until its phase ends.
-static bool can_combine_at_end(Arena *arena, const Event *event, const Event *other) {
-    const Site *site = other->site;
-    if (!site->writes || site->statement->update != event->site->statement->update ||
-        scope_depth(site->declared) > scope_depth(event->uniform))
-        return false;
-    Scopes entries = scope_entries(arena, site->scope, event->uniform);
-    int64_t threads = 1;
-    for (int i = 0; i < entries.count; i++) {
-        const Statement *loop = entries.items[i]->variable ? entries.items[i]->statement : NULL;
-        if (loop && binding_is_thread(loop->binding))
-            threads = integer_multiply(threads, loop_extent(loop));
-        bool names_group =
-            loop && binding_is_thread(loop->binding) && !loop->reduce && index_is_constant(loop->lower);
-        for (int dimension = 0; loop && !names_group && dimension < site->access.rank; dimension++)
-            if (index_uses(site->access.indices[dimension], loop->name))
-                return false;
-    }
-    return threads == event->phase->threads && scope_find_binding(site->scope, binding_is_thread) ==
-                                                   scope_find_binding(event->site->scope, binding_is_thread);
-}
-
-// Whether each thread can keep one partial result for all the events of a buffer in a phase.
-static bool all_combine_at_end(Arena *arena, const Region *region, const Event *event) {
-    for (int i = 0; i < event->phase->event_count; i++) {
-        const Event *other = &region->events.items[event->phase->first_event + i];
-        if (other->site->buffer == event->site->buffer && !can_combine_at_end(arena, event, other))
-            return false;
-    }
-    return true;
-}
-
-static void classify_reduction(Context *context, const Program *program, const Region *region, Event *event) {
-    const Site *site = event->site;
-    for (const Scope *entry = site->scope; (entry = scope_find_binding(entry, binding_is_gpu));
-         entry = entry->parent) {
-        if (!entry->statement->reduce || scope_depth(site->declared) >= entry->depth ||
-            !loop_carries(context, program, entry, site->buffer->name))
-            continue;
-        if (binding_is_block(entry->statement->binding))
-            event->atomic = true;
-        else
-            event->combining = COMBINING_AT_END;
-    }
-    if (event->combining && !all_combine_at_end(context->arena, region, event))
-        event->combining = COMBINING_ATOMIC;
-    event->atomic |= event->combining == COMBINING_ATOMIC;
-    if (event->combining == COMBINING_AT_END)
-        event->thread = thread_in_phase(context->arena, event->phase, site->scope, true);
-}
-
-// An update is combined like the one before it, if that is of the same kind and on the same threads.
-static void classify_reductions(Context *context, const Program *program, Region *region) {
-    const Event *previous = NULL;
-    for (int i = 0; i < region->events.count; i++) {
-        Event *event = &region->events.items[i];
-        const Site *site = event->site;
-        if (!site->writes || !site->statement->update)
-            continue;
-        if (previous && previous->site->buffer == site->buffer && previous->uniform == event->uniform &&
-            previous->site->statement->update == site->statement->update &&
-            scope_find_binding(previous->site->scope, binding_is_gpu) ==
-                scope_find_binding(site->scope, binding_is_gpu)) {
-            event->combining = previous->combining;
-            event->atomic = previous->atomic;
-            event->thread = event->combining == COMBINING_AT_END ? previous->thread : event->thread;
-        } else {
-            classify_reduction(context, program, region, event);
-        }
-        previous = event;
-    }
 }
 
 static void add_events(Context *context, const Program *program, Region *region) {
@@ -216,7 +142,7 @@ static void add_events(Context *context, const Program *program, Region *region)
         }
         if (scope_find_binding(site->home, binding_is_thread) != threads) {
             threads = scope_find_binding(site->home, binding_is_thread);
-            thread = thread_in_phase(arena, event.phase, threads, false);
+            thread = phase_thread(arena, event.phase, threads, false);
         }
         event.thread = thread;
         // Any lane of the warp may be the one through which an instruction touches an element.
@@ -226,7 +152,7 @@ static void add_events(Context *context, const Program *program, Region *region)
         }
         PUSH(arena, region->events, event);
     }
-    classify_reductions(context, program, region);
+    reductions_classify(context, program, region);
 }
 
 static void add_region(Context *context, Placement *placement, Block statements, const Scope *host) {
@@ -275,32 +201,21 @@ static void add_regions(Context *context, Placement *placement, Block block, con
     }
 }
 
-ReductionPlan reduction_plan(const Event *event) {
-    const Phase *phase = event->phase;
-    ReductionPlan plan = {.group = 1, .lanes = 1};
-    int64_t span = 1;
-    for (const Scope *entry = event->site->home; (entry = scope_find_binding(entry, binding_is_thread));
-         entry = entry->parent) {
-        if (entry->statement->reduce) {
-            plan.group = integer_multiply(plan.group, loop_extent(entry->statement));
-            span = integer_max(
-                span, integer_multiply(phase_weight(phase, entry->statement), loop_extent(entry->statement)));
-        }
-    }
-    // Shuffles need the group to be consecutive threads, and every warp of the phase to be whole.
-    if (span == plan.group && phase->threads % WARP_SIZE == 0)
-        plan.lanes = integer_gcd(plan.group, WARP_SIZE);
-    if (plan.lanes < plan.group)
-        plan.scratch_bytes =
-            round_up(integer_multiply(phase->threads / plan.lanes, type_size(event->site->buffer->type)),
-                     SHARED_ALIGNMENT);
-    return plan;
-}
-
 Placement *placement_new(Context *context, const Program *program) {
     Placement *placement = CLONE(context->arena, Placement, &(Placement){.program = program});
     if (block_binds(program->body, binding_is_gpu))
         add_regions(context, placement, program->body, NULL);
     storage_place(context->arena, placement);
     return placement;
+}
+
+const Storage *placement_storage(const Placement *placement, Name buffer) {
+    return &placement->storage.items[map_find(placement->program->positions, buffer)];
+}
+
+bool program_require_gpu_loops(const Program *program, Error *error) {
+    return block_binds(program->body, binding_is_gpu) ||
+           error_set(
+               error, ERROR_USAGE,
+               "no loop is bound to the GPU yet; start with bind(loop, \"block.x\"), or autoschedule()");
 }

@@ -63,6 +63,9 @@ typedef struct Placement {
     LIST(Storage) storage; // for each of the program's buffers
 } Placement;
 
+// Fails, saying how to start, if no loop is bound to the GPU.
+bool program_require_gpu_loops(const Program *program, Error *error);
+
 // Places any program. What is wrong with one that cannot run is for the verifier to say.
 Placement *placement_new(Context *context, const Program *program);
 
@@ -100,16 +103,8 @@ Scopes scope_thread_loops(Arena *arena, const Scope *scope, const Scope *outer);
 // How much one iteration of a thread loop adds to the thread's number.
 int64_t phase_weight(const Phase *phase, const Statement *loop);
 
+// The linear number of the thread that runs a scope of a phase; or of the first thread that reduces with it.
+const Index *phase_thread(Arena *arena, const Phase *phase, const Scope *scope, bool first_of_group);
+
 // The linear number of the thread that runs a scope.
 const Index *scope_thread(Arena *arena, const Scope *scope);
-
-// Whether two different buffers overlap in shared memory.
-bool storage_overlaps(const Storage *a, const Storage *b);
-
-// How an event with COMBINING_AT_END is combined: by shuffles among runs of `lanes` threads, and then, if a
-// group is larger than that, through shared memory.
-typedef struct ReductionPlan {
-    int64_t group, lanes;
-    int64_t scratch_bytes;
-} ReductionPlan;
-ReductionPlan reduction_plan(const Event *event);

@@ -1,13 +1,11 @@
 #include "core/analysis/storage.h"
 
+#include "core/analysis/reduction.h"
+
 enum { SWIZZLED_ALIGNMENT = 128 };
 
 static Storage *storage_of(const Placement *placement, Name buffer) {
     return &placement->storage.items[map_find(placement->program->positions, buffer)];
-}
-
-const Storage *placement_storage(const Placement *placement, Name buffer) {
-    return storage_of(placement, buffer);
 }
 
 // Gives each buffer its events, and the one launch that both declares and uses it.

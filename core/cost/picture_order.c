@@ -222,7 +222,7 @@ static const char *draw_frame(Film *film, const Iteration *iteration, int column
 bool picture_order(Context *context, const Program *program, Framing framing, Picture *picture) {
     Arena *arena = context->arena;
     Film film = {.context = context};
-    Sites sites = block_sites(arena, program, program->body, NULL), shown = {0};
+    Sites sites = program_sites(arena, program), shown = {0};
     int most_loops = 0;
     for (int i = 0; i < sites.count; i++) {
         int loops = scope_variables(arena, sites.items[i]->home, NULL).count;

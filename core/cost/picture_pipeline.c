@@ -94,7 +94,7 @@ static void run_block(Timeline *timeline, Block block, int depth) {
         const Statement *statement = block.items[i];
         if (statement->kind == STATEMENT_ASSIGN) {
             run_assignment(timeline, statement, variables);
-        } else if (statement->kind >= STATEMENT_BARRIER) {
+        } else if (statement_synchronises(statement)) {
             synchronise(timeline, statement, variables);
         } else if (statement->kind != STATEMENT_LOOP) {
             bool holds = statement->kind != STATEMENT_IF ||
@@ -134,8 +134,7 @@ bool picture_pipeline(Context *context, const Program *program, Framing framing,
                          "%s has slots; pipeline(loop) or multibuffer gives a cache some",
                          framing.buffer ? "no buffer of that name" : "no buffer");
     int slots = (int)timeline.buffer->shape[timeline.buffer->owners];
-    Sites sites =
-        sites_of_buffer(arena, block_sites(arena, program, program->body, NULL), timeline.buffer->name);
+    Sites sites = buffer_sites(arena, program, timeline.buffer->name);
     for (int i = 0; i < sites.count; i++) {
         Names used = {0};
         index_collect_variables(arena, sites.items[i]->access.indices[timeline.buffer->owners], &used);

@@ -13,11 +13,8 @@ const Placement *placement_for_model(Arena *arena, const Program *program, Error
             return NULL;
         }
     }
-    if (!block_binds(program->body, binding_is_gpu)) {
-        error_set(error, ERROR_USAGE,
-                  "no loop is bound to the GPU yet; start with bind(loop, \"block.x\"), or autoschedule()");
+    if (!program_require_gpu_loops(program, error))
         return NULL;
-    }
     Context context = {.arena = arena, .target = target_default(), .error = error};
     const Placement *placement = placement_new(&context, program);
     context_release(&context);

@@ -1,6 +1,7 @@
 // Reductions over threads and blocks: partial results, shuffles, shared memory and atomics.
 #include <inttypes.h>
 
+#include "core/analysis/reduction.h"
 #include "core/emit/cuda_writer.h"
 #include "core/ir/simplify.h"
 
@@ -30,7 +31,7 @@ static bool is_combined_in(const Event *event, const Statement *phase_root) {
 }
 
 static const char *identity_of(CudaWriter *writer, const Site *site) {
-    return cuda_literal(writer, update_identity(site->statement->update, site->buffer->type),
+    return cuda_literal(writer, reduction_identity(writer->arena, writer->placement->program, site),
                         site->buffer->type);
 }
 

@@ -118,7 +118,7 @@ static Block predicated(Importer *importer, Block block, Item test, bool is_othe
     Block result = {0};
     for (int i = 0; i < block.count; i++) {
         const Statement *statement = block.items[i];
-        if (statement->kind >= STATEMENT_BARRIER)
+        if (statement_synchronises(statement))
             fail(importer, "a barrier under a test of data is not supported");
         Statement *copy = statement_with_body(
             arena, statement, predicated(importer, statement->body, test, is_otherwise, local));

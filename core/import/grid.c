@@ -34,7 +34,7 @@ static bool is_useful(Importer *importer, Context *context, Sites sites, int axi
 
 int64_t largest_grid(Importer *importer, const Program *program, int axis) {
     Context context = {.arena = importer->arena, .target = target_default(), .error = &(Error){0}};
-    Sites sites = block_sites(importer->arena, program, program->body, NULL);
+    Sites sites = program_sites(importer->arena, program);
     int64_t useful = 0, beyond = 1;
     while (beyond < TRIAL_GRID && is_useful(importer, &context, sites, axis, beyond)) {
         useful = beyond;

@@ -369,3 +369,10 @@ Conditions conditions_substitute(Arena *arena, Conditions conditions, Substituti
     }
     return result;
 }
+
+bool index_has_term(const Index *index, Term term) {
+    for (int i = 0; i < index->count; i++)
+        if (index->terms[i].coefficient == term.coefficient && !atom_compare(index->terms[i], term))
+            return true;
+    return false;
+}

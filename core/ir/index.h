@@ -86,6 +86,9 @@ void index_collect_variables(Arena *arena, const Index *index, Names *variables)
 // The coefficient of the plain variable, not counting its uses inside other atoms.
 int64_t index_coefficient(const Index *index, Name variable);
 
+// Whether the index has this very term, coefficient included.
+bool index_has_term(const Index *index, Term term);
+
 // The sum of the terms that use one of the variables.
 const Index *index_terms_using(Arena *arena, const Index *index, Names variables);
 

@@ -48,8 +48,7 @@ const Index *fragment_lane(Arena *arena, FragmentLayout layout, Access access) {
                             index_remainder(arena, access.indices[layout.group_dimension], LANE_GROUPS));
 }
 
-// How many neighbours along a dimension are shared out among the lanes together.
-static int64_t block_extent(FragmentLayout layout, int dimension) {
+int64_t fragment_block_extent(FragmentLayout layout, int dimension) {
     return dimension == layout.group_dimension  ? LANE_GROUPS
            : dimension == layout.quad_dimension ? (int64_t)LANES_PER_GROUP * layout.packed
                                                 : 1;
@@ -58,8 +57,9 @@ static int64_t block_extent(FragmentLayout layout, int dimension) {
 const Index *fragment_slot(Arena *arena, const Buffer *buffer, FragmentLayout layout, Access access) {
     const Index *block = index_constant(arena, 0);
     for (int i = buffer->owners; i < buffer->rank; i++)
-        block = index_add_scaled(arena, index_quotient(arena, access.indices[i], block_extent(layout, i)),
-                                 ceiling_divide(buffer->shape[i], block_extent(layout, i)), block);
+        block = index_add_scaled(arena,
+                                 index_quotient(arena, access.indices[i], fragment_block_extent(layout, i)),
+                                 ceiling_divide(buffer->shape[i], fragment_block_extent(layout, i)), block);
     return index_add_scaled(arena,
                             index_remainder(arena, access.indices[layout.quad_dimension], layout.packed),
                             layout.packed, block);
@@ -68,7 +68,7 @@ const Index *fragment_slot(Arena *arena, const Buffer *buffer, FragmentLayout la
 int64_t fragment_slots(const Buffer *buffer, FragmentLayout layout) {
     int64_t slots = layout.packed;
     for (int i = buffer->owners; i < buffer->rank; i++)
-        slots = integer_multiply(slots, ceiling_divide(buffer->shape[i], block_extent(layout, i)));
+        slots = integer_multiply(slots, ceiling_divide(buffer->shape[i], fragment_block_extent(layout, i)));
     return slots;
 }
 

@@ -81,3 +81,6 @@ const Instruction *instruction_find(const char *name);
 
 // The layout that the first multiply to use a fragment gives it; `packed` is 0 if none does.
 FragmentLayout fragment_layout(Arena *arena, const Program *program, Name buffer);
+
+// How many neighbours along a dimension are shared out among the lanes together.
+int64_t fragment_block_extent(FragmentLayout layout, int dimension);

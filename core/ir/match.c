@@ -50,13 +50,6 @@ static const char *read_nest(Arena *arena, const Statement *loop, int depth, Nes
     return NULL;
 }
 
-static bool access_uses(Access access, Name loop) {
-    for (int i = 0; i < access.rank; i++)
-        if (index_uses(access.indices[i], loop))
-            return true;
-    return false;
-}
-
 // Finds the one dimension that a loop walks with stride 1, from a multiple of `alignment`.
 static const char *find_dimension(Arena *arena, const Buffer *buffer, Access access, const Nest *nest,
                                   Name loop, int64_t alignment, int *dimension) {

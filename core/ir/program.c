@@ -207,6 +207,18 @@ Program *program_with_body(Arena *arena, const Program *model, Block body) {
     return program;
 }
 
+bool access_uses(Access access, Name loop) {
+    for (int i = 0; i < access.rank; i++)
+        if (index_uses(access.indices[i], loop))
+            return true;
+    return false;
+}
+
+bool statement_synchronises(const Statement *statement) {
+    return statement->kind == STATEMENT_BARRIER || statement->kind == STATEMENT_COMMIT ||
+           statement->kind == STATEMENT_WAIT;
+}
+
 bool access_equal(Access a, Access b) {
     if (a.buffer != b.buffer || a.rank != b.rank)
         return false;

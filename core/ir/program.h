@@ -254,6 +254,12 @@ Program *program_with_body(Arena *arena, const Program *model, Block body);
 // Enters a buffer in a program that is being built.
 void program_add_buffer(Arena *arena, Program *program, const Buffer *buffer);
 
+// Whether a statement is a barrier, a commit or a wait.
+bool statement_synchronises(const Statement *statement);
+
+// Whether an access's indices use a loop's variable.
+bool access_uses(Access access, Name loop);
+
 // Whether two accesses are written alike.
 bool access_equal(Access a, Access b);
 
@@ -292,7 +298,7 @@ const Value *statement_copied(const Program *program, const Statement *assignmen
 // Whether a value is the literal +0.
 bool value_is_zero(const Value *value);
 
-// The value that leaves any other unchanged under an update.
+// The value that leaves any number unchanged under an update.
 Literal update_identity(Operator update, Type type);
 
 // Whether the program has a finding of this kind.

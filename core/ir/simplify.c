@@ -73,12 +73,13 @@ static const Index *simplify_remainder(Arena *arena, const Index *index, int64_t
 
 // Whether the index holds each term of `part`, times `factor`.
 static bool holds_multiple(const Index *index, const Index *part, int64_t factor) {
-    int matched = 0;
-    for (int i = 0; i < part->count; i++)
-        for (int j = 0; j < index->count; j++)
-            matched += index->terms[j].coefficient == integer_multiply(factor, part->terms[i].coefficient) &&
-                       atom_compare(index->terms[j], part->terms[i]) == 0;
-    return part->count && matched == part->count;
+    for (int i = 0; i < part->count; i++) {
+        Term term = part->terms[i];
+        term.coefficient = integer_multiply(factor, term.coefficient);
+        if (!index_has_term(index, term))
+            return false;
+    }
+    return part->count > 0;
 }
 
 // Joins `digit`, a remainder, to the digits above it if the index holds them. NULL if it does not.
@@ -183,7 +184,7 @@ Truth condition_truth(Condition condition, const Scope *scope) {
 // Adds index >= 0, as one condition for each operand of a min that it adds or a max that it subtracts. A
 // sum of n of them would give 2^n conditions, so `splits` counts down those that may still be taken apart.
 static void add_non_negative(Arena *arena, Conditions *conditions, const Index *index, int *splits) {
-    for (int i = 0; i<index->count && * splits> 0; i++) {
+    for (int i = 0; i < index->count && *splits != 0; i++) {
         Term term = index->terms[i];
         if (term_is_extremum(term) && (term.kind == TERM_MIN) == (term.coefficient > 0)) {
             const Index *others = index_subtract(arena, index, index_of_term(arena, term));

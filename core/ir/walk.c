@@ -69,7 +69,7 @@ static void collect_sites(Collector *collector, Block block, const Scope *scope)
                                        .writes = true});
             collector->order++;
         }
-        if (collector->with_synchronisation && statement->kind >= STATEMENT_BARRIER) {
+        if (collector->with_synchronisation && statement_synchronises(statement)) {
             Site event = {.statement = statement, .scope = scope, .home = scope, .order = collector->order++};
             PUSH(arena, collector->sites, CLONE(arena, Site, &event));
         }
@@ -100,6 +100,14 @@ Sites sites_of_buffer(Arena *arena, Sites sites, Name buffer) {
     return chosen;
 }
 
+Sites program_sites(Arena *arena, const Program *program) {
+    return block_sites(arena, program, program->body, NULL);
+}
+
+Sites buffer_sites(Arena *arena, const Program *program, Name buffer) {
+    return sites_of_buffer(arena, program_sites(arena, program), buffer);
+}
+
 Sites sites_declared_at(Arena *arena, Sites sites, const Scope *scope) {
     Sites chosen = {0};
     for (int i = 0; i < sites.count; i++)
@@ -109,8 +117,7 @@ Sites sites_declared_at(Arena *arena, Sites sites, const Scope *scope) {
 }
 
 Sites *sites_by_buffer(Arena *arena, const Program *program) {
-    Sites all = block_sites(arena, program, program->body, NULL),
-          *lists = NEW_ARRAY(arena, Sites, program->buffers.count);
+    Sites all = program_sites(arena, program), *lists = NEW_ARRAY(arena, Sites, program->buffers.count);
     for (int i = 0; i < all.count; i++) {
         Sites *list = &lists[map_find(program->positions, all.items[i]->access.buffer)];
         PUSH(arena, *list, all.items[i]);
@@ -205,7 +212,8 @@ static Access rewrite_access(Rewriter *rewriter, Access access, const Scope *sco
     return rewriter->access ? rewriter->access(rewriter, access, scope) : access;
 }
 
-// Scopes cost memory, which a copy made for keeping must not spend; only a caller that passes one gets them.
+// Scopes cost memory, which a copy made for keeping must not spend, so only rewrite_block and rewrite_value
+// make them.
 typedef struct Walk {
     Rewriter *rewriter;
     bool scoped;

@@ -27,7 +27,11 @@ Sites block_events(Arena *arena, const Program *program, Block block, const Scop
 // Those that are of one buffer.
 Sites sites_of_buffer(Arena *arena, Sites sites, Name buffer);
 
-// Those whose buffer is declared in this very scope; for the scope of the walk, outside the block walked.
+// Every access in a program; and every one of a buffer.
+Sites program_sites(Arena *arena, const Program *program);
+Sites buffer_sites(Arena *arena, const Program *program, Name buffer);
+
+// The sites whose buffer is declared in this very scope; for the scope of the walk, outside the block walked.
 Sites sites_declared_at(Arena *arena, Sites sites, const Scope *scope);
 
 // For each of a program's buffers, its sites.

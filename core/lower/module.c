@@ -32,11 +32,8 @@ const Module *module_lower(Arena *arena, const Program *program, const Target *t
                   finding.kind == FINDING_UNFINISHED ? "is unfinished" : "has a fault", finding.message);
         return NULL;
     }
-    if (!block_binds(program->body, binding_is_gpu)) {
-        error_set(error, ERROR_USAGE,
-                  "no loop is bound to the GPU yet; start with bind(loop, \"block.x\"), or autoschedule()");
+    if (!program_require_gpu_loops(program, error))
         return NULL;
-    }
     Context context = {.arena = arena, .target = target, .error = error};
     const Placement *placement = placement_new(&context, program);
     context_release(&context);

@@ -2,8 +2,6 @@
 
 #include "core/ir/simplify.h"
 
-enum { LONGEST_VECTOR = 64 };
-
 static bool holds_only_assignments(Block block) {
     for (int i = 0; i < block.count; i++) {
         const Statement *statement = block.items[i];

@@ -3,6 +3,8 @@
 
 #include "core/lower/address.h"
 
+enum { LONGEST_VECTOR = 64 };
+
 typedef struct VectorAccess {
     const Site *site;
     int width;

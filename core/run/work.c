@@ -14,7 +14,7 @@ static int position_in(Block block, const Statement *statement) {
 
 Outline outline_of(Arena *arena, const Program *program) {
     Outline outline = {.program = program, .loops = block_collect(arena, program->body, STATEMENT_LOOP)};
-    Sites sites = block_sites(arena, program, program->body, NULL), loads = {0};
+    Sites sites = program_sites(arena, program), loads = {0};
     for (int i = 0; i < sites.count; i++) {
         const Site *site = sites.items[i];
         if (site->load) {

@@ -2,7 +2,7 @@
 // hazard needs: first those that would run most often, then those that separate the fewest hazards.
 #include <stdlib.h>
 
-#include "core/analysis/hazard.h"
+#include "core/analysis/ordering.h"
 #include "core/transform/settle.h"
 
 static Block drop_barriers(Arena *arena, Block block, Map kept) {
@@ -72,6 +72,7 @@ static int compare_candidates(const void *left, const void *right) {
 static void try_removing(const Region *region, Hazards hazards, int *separators, bool *removed,
                          const Candidate *candidate, bool proving) {
     removed[candidate->event] = true;
+    // The hazards that it separates come first, as they are the likeliest to need it.
     for (int pass = 0; pass < 2; pass++) {
         for (int i = 0; i < candidate->charges.count; i++) {
             Charge charge = candidate->charges.items[i];
@@ -91,6 +92,11 @@ static void try_removing(const Region *region, Hazards hazards, int *separators,
 
 typedef LIST(Candidate) Candidates;
 
+// The hazards that one loop carries all reach as far.
+static bool reach_alike(const Hazard *a, const Hazard *b) {
+    return a->carrier && a->carrier == b->carrier && hazard_is_asynchronous(a) == hazard_is_asynchronous(b);
+}
+
 static Candidates find_candidates(Arena *arena, const Region *region, Hazards hazards, int *separators) {
     Candidates candidates = {0};
     int *next =
@@ -103,14 +109,10 @@ static Candidates find_candidates(Arena *arena, const Region *region, Hazards ha
                  (Candidate){.event = i,
                              .loops = scope_variables(arena, event->uniform, region->scope).count});
     }
-    const Scope *carrier = NULL;
-    Range carried = {0};
+    Range reach = {0};
     for (int i = 0; i < hazards.count; i++) {
-        // The hazards that one loop carries all reach as far.
-        const Scope *own = hazard_is_asynchronous(&hazards.items[i]) ? NULL : hazards.items[i].carrier;
-        Range reach = own && own == carrier ? carried : hazard_reach(region, &hazards.items[i]);
-        carried = own ? reach : carried;
-        carrier = own ? own : carrier;
+        if (i == 0 || !reach_alike(&hazards.items[i - 1], &hazards.items[i]))
+            reach = hazard_reach(region, &hazards.items[i]);
         for (int j = next[reach.low]; j < candidates.count && candidates.items[j].event <= reach.high; j++) {
             Candidate *candidate = &candidates.items[j];
             bool separates =

@@ -22,8 +22,8 @@ static bool names_copy_of(const char *name, Name loop) {
 
 static bool bind_one(Step *step, Name name, Binding binding, bool reduce) {
     Loop loop = step_find_loop(step, name);
-    if (loop.statement->binding == BINDING_INSTRUCTION)
-        return step_require_unbound(step, loop);
+    if (!step_require_no_instruction(step, loop))
+        return false;
     Statement *bound = binding ? nest_constant_extent(step->context, loop.statement, loop.scope)
                                : statement_with_body(step->arena, loop.statement, loop.statement->body);
     bound->binding = binding;

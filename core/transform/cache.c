@@ -3,9 +3,8 @@
 //                                       for ...: A_shared[x, y] = A[x, 8 * k0 + y]
 //                                       ... A_shared[i, k1] ...
 #include "core/analysis/placement.h"
+#include "core/lower/vector.h"
 #include "core/transform/staging.h"
-
-enum { LONGEST_COPY_VECTOR = 64 };
 
 static bool read_space(Step *step, const Scope *inside, Space *space) {
     static const char *const spaces[] = {"global", "shared", "register", "fragment", "local"};
@@ -55,10 +54,10 @@ static bool apply(Step *step, bool writes) {
     if (order->kind != DATUM_NIL && !step_permutation(step, order, staging.order_count, permutation))
         return false;
     if (vector->kind != DATUM_NIL &&
-        !step_integer(step, vector, "vector", 1, LONGEST_COPY_VECTOR, &staging.vector))
+        !step_integer(step, vector, "vector", 1, LONGEST_VECTOR, &staging.vector))
         return false;
-    if (at.name && at.statement->binding == BINDING_INSTRUCTION)
-        return step_require_unbound(step, at);
+    if (at.name && !step_require_no_instruction(step, at))
+        return false;
     staging.source = source->name;
     staging.at = at.name;
     staging.order = order->kind == DATUM_NIL ? NULL : permutation;

@@ -19,11 +19,9 @@ static bool check_nesting(Step *step, Names names) {
 
 static bool apply(Step *step) {
     Arena *arena = step->arena;
-    const Datum *first = step_argument(step, 0);
+
     Names names = {0};
-    if (!step_loop_names(
-            step, first->kind == DATUM_TABLE && step->arguments->items.count == 1 ? first : step->arguments,
-            &names))
+    if (!step_loop_list(step, &names))
         return false;
     if (names.count < 2)
         return step_misuse(step, "name at least two nested loops, outermost first");

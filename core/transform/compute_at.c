@@ -69,20 +69,6 @@ static bool check_producers(Step *step, const Production *production) {
     return true;
 }
 
-// A temporary inside a producer must belong to one element, or it could carry values from one to the next.
-static bool check_locals(Step *step, const Production *production, const Statement *producer) {
-    Sites sites = step_sites(step, producer, production->scope);
-    Names loops =
-        site_index_loops(step->arena, sites_of_buffer(step->arena, sites, production->buffer->name).items[0],
-                         production->scope);
-    for (int i = 0; i < sites.count && loops.count; i++)
-        if (sites.items[i]->declared != production->scope &&
-            !scope_find(sites.items[i]->declared, loops.items[loops.count - 1]))
-            return step_refuse(step, "several elements of %s share the temporary %s",
-                               production->buffer->name, sites.items[i]->buffer->name);
-    return true;
-}
-
 typedef struct Window {
     Name buffer;
     const Footprint *footprint;
@@ -146,8 +132,8 @@ static bool apply(Step *step) {
         return step_refuse(step,
                            "%s is a parameter, so all of it must be kept\n  try: fuse_consumer(\"%s\", loop)",
                            name, name);
-    if ((loop.statement->binding == BINDING_INSTRUCTION && !step_require_unbound(step, loop)) ||
-        !find_producers(step, loop, &production) || !check_producers(step, &production))
+    if (!step_require_no_instruction(step, loop) || !find_producers(step, loop, &production) ||
+        !check_producers(step, &production))
         return false;
     const Scope *inside = scope_enter(arena, loop.scope, loop.statement);
     Footprint footprint = footprint_of(
@@ -159,7 +145,8 @@ static bool apply(Step *step) {
         Block slice;
         if (!slice_nest(step, production.producers.items[i], production.scope, name, true, footprint.element,
                         &slice) ||
-            !check_locals(step, &production, production.producers.items[i]))
+            !slice_check_locals(step, production.producers.items[i], production.scope,
+                                production.buffer->name))
             return false;
         block_append(arena, &cell,
                      rewrite_block(&(Rewriter){arena, &(Window){name, &footprint}, .access = to_window,

@@ -1,9 +1,10 @@
 #include "core/transform/cut.h"
 
-#include "core/transform/nest.h"
+#include "core/transform/copies.h"
+#include "core/transform/expansion.h"
 
 static bool is_leaf(const Statement *statement) {
-    return statement->kind == STATEMENT_ASSIGN || statement->kind >= STATEMENT_BARRIER;
+    return statement->kind == STATEMENT_ASSIGN || statement_synchronises(statement);
 }
 
 // Counts leaves until `stop` is met. True if it was.

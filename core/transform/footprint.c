@@ -135,10 +135,8 @@ static const Index *fixed_part(Arena *arena, const Index *index, const Scope *sc
 static const Index *common_terms(Arena *arena, const Index *a, const Index *b) {
     const Index *common = index_constant(arena, 0);
     for (int i = 0; i < a->count; i++)
-        for (int j = 0; j < b->count; j++)
-            if (a->terms[i].coefficient == b->terms[j].coefficient &&
-                atom_compare(a->terms[i], b->terms[j]) == 0)
-                common = index_add(arena, common, index_of_term(arena, a->terms[i]));
+        if (index_has_term(b, a->terms[i]))
+            common = index_add(arena, common, index_of_term(arena, a->terms[i]));
     return common;
 }
 
@@ -156,12 +154,14 @@ static Range reach(Context *context, const Index *index, const Site *site, const
                 refuted = (sign > 0 ? range.low : -range.high) - 1;
         while (proven - refuted > 1) {
             int64_t middle = refuted + (proven - refuted) / 2;
-            *(proves(context, site->scope,
-                     condition_at_most(arena, index_scale(arena, index, sign), index_constant(arena, middle)))
-                  ? &proven
-                  : &refuted) = middle;
+            Condition bounded =
+                condition_at_most(arena, index_scale(arena, index, sign), index_constant(arena, middle));
+            if (proves(context, site->scope, bounded))
+                proven = middle;
+            else
+                refuted = middle;
         }
-        *(sign > 0 ? &range.high : &range.low) = sign * proven;
+        range = sign > 0 ? (Range){range.low, proven} : (Range){-proven, range.high};
     }
     return range;
 }

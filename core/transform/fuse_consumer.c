@@ -32,38 +32,34 @@ static bool find_consumer(Step *step, Name buffer, Loop loop, Fusion *fusion) {
     return step_refuse(step, "no statement after %s reads %s", loop.name, buffer);
 }
 
+// The dependences that join different iterations of the loops in the user data.
+static Dependences between_elements(const ConflictSearch *search, Party first, Party second) {
+    Arena *arena = search->context->arena;
+    const Names *loops = search->user;
+    Dependences ways = conflict_ways_in_order(search, first, second), apart = {0};
+    for (int i = 0; i < ways.count; i++) {
+        for (int j = 0; j < loops->count; j++) {
+            const Index *variable = index_variable(arena, loops->items[j]);
+            PUSH(arena, apart,
+                 (Dependence){first.site, second.site,
+                              question_with(ways.items[i].question, constraint_unequal(variable, variable))});
+        }
+    }
+    return apart;
+}
+
 // The consumer's iterations will run in another order, and before the statements that stood between.
 static bool check_consumer(Step *step, const Fusion *fusion, Name buffer) {
     Arena *arena = step->arena;
     Sites own = step_sites(step, fusion->consumer, fusion->scope),
           passed = block_sites(arena, step->program, fusion->between, fusion->scope);
     Names loops = site_index_loops(arena, sites_of_buffer(arena, own, buffer).items[0], fusion->scope);
-    for (int i = 0; i < own.count; i++) {
-        for (int j = 0; j < passed.count; j++)
-            if (sites_may_conflict(passed.items[j], own.items[i]) &&
-                !dependence_may_reverse(step->program,
-                                        (Dependence){passed.items[j], own.items[i],
-                                                     question_same_element(step->context, passed.items[j],
-                                                                           own.items[i], fusion->scope)},
-                                        "fuse_consumer"))
-                return false;
-        if (own.items[i]->declared != fusion->scope && loops.count &&
-            !scope_find(own.items[i]->declared, loops.items[loops.count - 1]))
-            return step_refuse(step, "several elements of %s share the temporary %s", buffer,
-                               own.items[i]->buffer->name);
-        for (int j = 0; j < own.count; j++) {
-            Dependences dependences =
-                dependences_between(step->context, own.items[i], own.items[j], fusion->scope);
-            for (int k = 0; k < dependences.count * loops.count; k++) {
-                Dependence apart = dependences.items[k / loops.count];
-                const Index *variable = index_variable(arena, loops.items[k % loops.count]);
-                apart.question = question_with(apart.question, constraint_unequal(variable, variable));
-                if (!dependence_may_reverse(step->program, apart, "fuse_consumer"))
-                    return false;
-            }
-        }
-    }
-    return true;
+    ConflictSearch passing = {step->context, step->program,        passed,
+                              own,           conflict_ways_anyhow, .outer = fusion->scope};
+    ConflictSearch within = {step->context, step->program, own, own, between_elements, fusion->scope, &loops};
+    return conflicts_may_reverse(passing, "fuse_consumer", &(Dependence){0}) &&
+           slice_check_locals(step, fusion->consumer, fusion->scope, buffer) &&
+           conflicts_may_reverse(within, "fuse_consumer", &(Dependence){0});
 }
 
 // The loops and guards inside `inside` that say which elements the write touches.
@@ -125,9 +121,7 @@ static bool shrink(Step *step, Name buffer, Name loop_name) {
     Sites sites =
         sites_of_buffer(arena, block_sites(arena, step->program, loop.statement->body, inside), buffer);
     if (!declaration || declaration->buffer->space ||
-        sites.count !=
-            sites_of_buffer(arena, block_sites(arena, step->program, step->program->body, NULL), buffer)
-                .count ||
+        sites.count != buffer_sites(arena, step->program, buffer).count ||
         first_undefined_read(step->context, sites, inside))
         return true;
     step_replace(step, declaration, (Block){0});
@@ -148,8 +142,7 @@ static bool apply(Step *step) {
     if (!statement_writes(loop.statement, buffer->name))
         return step_misuse(step, "%s does not write %s; name a loop of the nest that produces it", loop.name,
                            buffer->name);
-    if ((loop.statement->binding == BINDING_INSTRUCTION && !step_require_unbound(step, loop)) ||
-        !find_consumer(step, buffer->name, loop, &fusion))
+    if (!step_require_no_instruction(step, loop) || !find_consumer(step, buffer->name, loop, &fusion))
         return false;
     Site tile = {0};
     Sites produced = sites_of_buffer(arena, step_sites(step, fusion.producer, fusion.scope), buffer->name);

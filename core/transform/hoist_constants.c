@@ -196,7 +196,8 @@ static Block extract_from_statement(Rewriter *rewriter, Statement *rebuilt, cons
 static const bool *find_roots(Step *step, Sites sites) {
     const Program *program = step->program;
     int width = program->parameters.count;
-    bool *roots = NEW_ARRAY(step->arena, bool, (size_t)width *(size_t)program->buffers.count);
+    size_t flags = (size_t)width * (size_t)program->buffers.count;
+    bool *roots = NEW_ARRAY(step->arena, bool, flags);
     for (int i = 0; i < width; i++)
         roots[i * width + i] = true;
     for (bool changed = true; changed;) {

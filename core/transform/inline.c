@@ -54,8 +54,7 @@ bool inline_buffer(Step *step, const Buffer *buffer) {
     Name name = buffer->name;
     if (buffer->role != ROLE_TEMPORARY)
         return step_refuse(step, "%s is a parameter, so its values must be kept", name);
-    Sites all = block_sites(arena, step->program, step->program->body, NULL),
-          sites = sites_of_buffer(arena, all, name);
+    Sites all = program_sites(arena, step->program), sites = sites_of_buffer(arena, all, name);
     const Site *write = sites.count ? sites.items[0] : NULL;
     for (int i = 1; i < sites.count; i++)
         write = sites.items[i]->writes ? NULL : write;

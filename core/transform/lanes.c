@@ -101,7 +101,7 @@ static bool distribute(Step *step, const Tile *tile) {
     Names indexing = site_index_loops(
         arena, sites_of_buffer(arena, step_sites(step, tile->nest, tile->scope), tile->fragment).items[0],
         tile->scope);
-    step->reserved.count = 0;
+    step_release_names(step);
     for (int i = 0; i < old.count; i++)
         if (!names_contain(indexing, old.items[i]))
             PUSH(arena, step->reserved, old.items[i]);
@@ -175,10 +175,7 @@ static bool find_tile(Step *step, const Site *site, Tile *tile) {
         const Index *moving = index_terms_using(arena, site->access.indices[i], inner),
                     *fixed = index_subtract(arena, site->access.indices[i], moving);
         Range range = index_range(moving, site->home);
-        int64_t block = i == layout.group_dimension  ? LANE_GROUPS
-                        : i == layout.quad_dimension ? (int64_t)LANES_PER_GROUP * layout.packed
-                                                     : 1;
-        int64_t lead = floor_remainder(fixed->constant + range.low, block);
+        int64_t lead = floor_remainder(fixed->constant + range.low, fragment_block_extent(layout, i));
         tile->starts[i] = index_offset(arena, fixed, range.low - lead);
         tile->extents[i] = range.high - range.low + 1 + lead;
     }
@@ -187,7 +184,7 @@ static bool find_tile(Step *step, const Site *site, Tile *tile) {
 
 bool distribute_fragments(Step *step) {
     for (bool changed = block_binds(step->program->body, binding_is_instruction); changed;) {
-        Sites sites = block_sites(step->arena, step->program, step->program->body, NULL);
+        Sites sites = program_sites(step->arena, step->program);
         Tile tile;
         changed = false;
         for (int i = 0; i < sites.count && !changed; i++)

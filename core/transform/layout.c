@@ -63,9 +63,8 @@ static bool apply_pad(Step *step) {
         !step_integer(step, step_argument(step, 1), "the padding", 0, MAX_PADDING, &buffer->padding))
         return false;
     step_redeclare(step, buffer);
-    Sites sites = sites_of_buffer(
-        step->arena, block_sites(step->arena, step->program, step->program->body, NULL), buffer->name);
-    step->widened_buffer = buffer->name;
+    Sites sites = buffer_sites(step->arena, step->program, buffer->name);
+    step->reported_buffer = buffer->name;
     // Padding moves the starts of rows, which may spoil their alignment.
     for (int i = 0; i < sites.count; i++)
         if (scope_find_binding(sites.items[i]->home, binding_is_vector))

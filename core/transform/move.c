@@ -8,17 +8,12 @@ static int position_holding(Block block, const Statement *inner) {
     return -1;
 }
 
-static Dependences meeting(const ConflictSearch *search, Party first, Party second) {
-    return dependences_of(first.site, second.site,
-                          question_same_element(search->context, first.site, second.site, search->outer));
-}
-
 static bool check_passing(Step *step, Block earlier, Block later, const Scope *scope) {
     ConflictSearch search = {step->context,
                              step->program,
                              block_sites(step->arena, step->program, earlier, scope),
                              block_sites(step->arena, step->program, later, scope),
-                             meeting,
+                             conflict_ways_anyhow,
                              .outer = scope};
     return conflicts_may_reverse(search, "move", &(Dependence){0});
 }

@@ -2,7 +2,7 @@
 //     buffer T: f32[8]    ->    for k in N:
 //     T[x] = ...                  T[k % 2, x] = ...
 #include "core/analysis/preimage.h"
-#include "core/transform/nest.h"
+#include "core/transform/expansion.h"
 #include "core/transform/slots.h"
 
 Buffer *buffer_with_slots(Step *step, const Buffer *buffer, int64_t count) {
@@ -29,9 +29,7 @@ static bool check_private(Step *step, const Buffer *buffer, Loop loop) {
     const Scope *inside = scope_enter(arena, loop.scope, loop.statement);
     Sites sites =
         sites_of_buffer(arena, block_sites(arena, step->program, loop.statement->body, inside), buffer->name);
-    if (sites.count !=
-        sites_of_buffer(arena, block_sites(arena, step->program, step->program->body, NULL), buffer->name)
-            .count)
+    if (sites.count != buffer_sites(arena, step->program, buffer->name).count)
         return step_refuse(step, "%s is used outside %s too, where it would have no slot", buffer->name,
                            loop.name);
     const Site *stale = first_undefined_read(step->context, sites, inside);

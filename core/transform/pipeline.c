@@ -9,7 +9,9 @@
 // that. With `across`, the last iterations move to the end of the outer loop's body, past its stores or its
 // wait, where they can fill for the first iterations of the next trip.
 #include "core/analysis/placement.h"
+#include "core/transform/copies.h"
 #include "core/transform/cut.h"
+#include "core/transform/expansion.h"
 #include "core/transform/nest.h"
 #include "core/transform/slots.h"
 #include "core/transform/staging.h"

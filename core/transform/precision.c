@@ -16,7 +16,7 @@ static const Value *round_load(Rewriter *rewriter, const Value *rebuilt, const V
 // Rounds where the values are used, so that the copies into caches stay plain copies.
 static bool read_as_tf32(Step *step, const Buffer *buffer) {
     const Program *program = step->program;
-    Sites all = block_sites(step->arena, program, program->body, NULL), rounded = {0};
+    Sites all = program_sites(step->arena, program), rounded = {0};
     for (int i = 0; i < all.count; i++) {
         const Site *site = all.items[i];
         Name root = cache_root(program, buffer->name);

@@ -89,11 +89,14 @@ static void set_bounds(Step *step, Statement *loop, Conditions conditions, const
         const Index *index = conditions.items[i].index;
         int64_t weight = index_coefficient(index, loop->name);
         Conditions rivals = {0};
-        for (int j = i + 1 - kept.count; j < conditions.count; j++) {
-            Condition other = j <= i ? kept.items[i - j] : conditions.items[j];
-            if ((index_coefficient(other.index, loop->name) > 0) == (weight > 0))
-                PUSH(arena, rivals, other);
-        }
+        Conditions others = {0};
+        for (int j = kept.count - 1; j >= 0; j--)
+            PUSH(arena, others, kept.items[j]);
+        for (int j = i + 1; j < conditions.count; j++)
+            PUSH(arena, others, conditions.items[j]);
+        for (int j = 0; j < others.count; j++)
+            if ((index_coefficient(others.items[j].index, loop->name) > 0) == (weight > 0))
+                PUSH(arena, rivals, others.items[j]);
         if (rivals.count && proves(step->context, scope_assume(arena, anywhere, rivals), conditions.items[i]))
             continue;
         PUSH(arena, kept, conditions.items[i]);
@@ -202,8 +205,8 @@ bool reorder_loops(Step *step, Names order) {
     for (int i = 0; i < order.count; i++) {
         Loop loop = step_find_loop(step, order.items[i]);
         const Scope *inside = scope_enter(arena, loop.scope, loop.statement);
-        if (loop.statement->binding == BINDING_INSTRUCTION)
-            return step_require_unbound(step, loop);
+        if (!step_require_no_instruction(step, loop))
+            return false;
         deepest = scope_depth(inside) > scope_depth(deepest) ? inside : deepest;
     }
     for (int i = 0; i < order.count; i++)
@@ -225,11 +228,9 @@ bool reorder_loops(Step *step, Names order) {
 }
 
 static bool apply(Step *step) {
-    const Datum *first = step_argument(step, 0);
+
     Names order = {0};
-    if (!step_loop_names(
-            step, first->kind == DATUM_TABLE && step->arguments->items.count == 1 ? first : step->arguments,
-            &order))
+    if (!step_loop_list(step, &order))
         return false;
     if (order.count < 2)
         return step_misuse(step, "name at least two loops, outermost first, as in reorder(\"j\", \"i\")");

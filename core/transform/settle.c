@@ -11,7 +11,7 @@ static bool restage(Step *step, Name cache) {
     const Program *before = step->program;
     Names vector_loops = step->vector_loops;
     Staging staging;
-    step->reserved.count = 0;
+    step_release_names(step);
     bool made = unstage(step, cache, &staging) && stage(step, &staging);
     step->vector_loops = vector_loops;
     step->program = made ? step->program : before;
@@ -24,7 +24,7 @@ static bool lift_shared(Step *step, Name name) {
     return restage(step, name) || nest_sink_threads(step, root->statement, declaration);
 }
 
-// The innermost thread loop, not counting one that numbers the lanes of a warp, which run in step anyway.
+// The innermost thread loop, not counting one that numbers the lanes of a warp.
 static const Scope *innermost_threads(const Scope *scope) {
     const Scope *warp = scope_find_binding(scope, binding_is_warp);
     return warp ? warp : scope_find_binding(scope, binding_is_thread);
@@ -106,7 +106,8 @@ static bool for_each_buffer(Step *step, Space space, bool (*test)(Arena *, Decla
     for (int i = 0; i < buffers.count; i++) {
         const Program *program = step->program;
         int position = map_find(program->positions, buffers.items[i]->name);
-        if (buffers.items[i]->space != space || position < program->parameters.count)
+        // An earlier action may have taken the buffer away.
+        if (buffers.items[i]->space != space || position < 0 || position < program->parameters.count)
             continue;
         if (program != walked) {
             walked = program;

@@ -48,7 +48,7 @@ static Block simplify_statement(Rewriter *rewriter, Statement *rebuilt, const St
 static bool apply(Step *step) {
     for (int64_t size = -1; size != block_size(step->program->body);) {
         size = block_size(step->program->body);
-        Sites sites = block_sites(step->arena, step->program, step->program->body, NULL);
+        Sites sites = program_sites(step->arena, step->program);
         Block body = rewrite_block(&(Rewriter){step->arena, &sites, .statement = simplify_statement},
                                    step->program->body, NULL);
         step->program = program_with_body(step->arena, step->program, body);

@@ -3,6 +3,8 @@
 // thread.
 #include "core/analysis/placement.h"
 #include "core/ir/simplify.h"
+#include "core/transform/copies.h"
+#include "core/transform/expansion.h"
 #include "core/transform/nest.h"
 #include "core/verify/verify.h"
 

@@ -2,14 +2,12 @@
 
 #include "core/analysis/preimage.h"
 #include "core/ir/simplify.h"
-#include "core/transform/nest.h"
 
 Names site_index_loops(Arena *arena, const Site *site, const Scope *outer) {
     Names all = scope_variables(arena, site->scope, outer), used = {0};
     for (int i = 0; i < all.count; i++)
-        for (int dimension = 0; dimension < site->access.rank; dimension++)
-            if (index_uses(site->access.indices[dimension], all.items[i]))
-                names_add(arena, &used, all.items[i]);
+        if (access_uses(site->access, all.items[i]))
+            names_add(arena, &used, all.items[i]);
     return used;
 }
 
@@ -76,5 +74,16 @@ bool slice_nest(Step *step, const Statement *nest, const Scope *scope, Name buff
     Block body =
         rewrite_block(&(Rewriter){arena, &loops, .statement = loop_to_guard}, block_of(arena, nest), scope);
     *slice = block_guarded(arena, preimage.conditions, block_substitute(arena, body, preimage.iteration));
+    return true;
+}
+
+bool slice_check_locals(Step *step, const Statement *nest, const Scope *scope, Name buffer) {
+    Sites sites = step_sites(step, nest, scope);
+    Names loops = site_index_loops(step->arena, sites_of_buffer(step->arena, sites, buffer).items[0], scope);
+    for (int i = 0; i < sites.count && loops.count; i++)
+        if (sites.items[i]->declared != scope &&
+            !scope_find(sites.items[i]->declared, loops.items[loops.count - 1]))
+            return step_refuse(step, "several elements of %s share the temporary %s", buffer,
+                               sites.items[i]->buffer->name);
     return true;
 }

@@ -12,3 +12,7 @@ bool slice_nest(Step *step, const Statement *nest, const Scope *scope, Name buff
 
 // The loops inside `outer` that a site's indices use, outermost first.
 Names site_index_loops(Arena *arena, const Site *site, const Scope *outer);
+
+// Refuses unless each temporary inside the nest belongs to one element of the buffer: otherwise it could
+// carry values from one element to the next.
+bool slice_check_locals(Step *step, const Statement *nest, const Scope *scope, Name buffer);

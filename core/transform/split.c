@@ -7,8 +7,8 @@
 
 #include "core/ir/print.h"
 #include "core/ir/simplify.h"
+#include "core/transform/copies.h"
 #include "core/transform/loops.h"
-#include "core/transform/nest.h"
 
 enum { MAX_FACTORS = 8 };
 

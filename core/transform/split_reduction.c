@@ -3,6 +3,8 @@
 //                             for k0 in 4, k1 in 256: S_part[k0] += X[256 * k0 + k1]
 //                             for k0_out in 4: S += S_part[k0_out]
 #include "core/analysis/preimage.h"
+#include "core/analysis/reduction.h"
+#include "core/transform/expansion.h"
 #include "core/transform/loops.h"
 #include "core/transform/nest.h"
 #include "core/transform/staging.h"
@@ -52,7 +54,7 @@ static bool can_combine(Step *step, const Deferral *deferral) {
         if (footprint_is_filled_by(context, &footprint, i, guard))
             return true;
     // So does a plain write that comes no later than the nest, in the same iteration of the loops round both.
-    Sites sites = block_sites(step->arena, step->program, step->program->body, NULL);
+    Sites sites = program_sites(step->arena, step->program);
     const Site *last = NULL;
     for (int i = 0; i < sites.count; i++)
         last = block_contains(block_of(step->arena, deferral->nest), sites.items[i]->statement)
@@ -151,9 +153,9 @@ static bool split_buffer(const Splitting *splitting, Name name, Name *partials, 
                              index_variable(arena, *combining)};
     Operator update = first->statement->update;
     Access cell = {part->name, footprint.rank, footprint.cell};
-    Block start =
-        block_of(arena, statement_assign(arena, cell, OPERATOR_NONE,
-                                         value_literal(arena, update_identity(update, part->type))));
+    Block start = block_of(
+        arena, statement_assign(arena, cell, OPERATOR_NONE,
+                                value_literal(arena, reduction_identity(arena, step->program, first))));
     Block combine =
         block_of(arena, statement_assign(arena, (Access){name, first->access.rank, footprint.element}, update,
                                          value_load(arena, cell)));

@@ -9,7 +9,6 @@
 
 #include "core/analysis/placement.h"
 #include "core/ir/simplify.h"
-#include "core/transform/nest.h"
 #include "core/transform/settle.h"
 #include "core/transform/tidy.h"
 #include "core/verify/verify.h"
@@ -85,7 +84,8 @@ static Block number_iterations(Step *step, Chain *chain, Name number, const Scop
     return block_simplify(arena, body, numbered);
 }
 
-// What the loops of a copy are named after: the start of the first one's name.
+// What the loops of a copy are named after: the first one's name, up to the _0, _t or _r that staging or
+// spreading gave it.
 static const char *copy_loop_stem(Step *step, const Statement *root) {
     const char *end = root->name;
     while ((end = strchr(end + 1, '_')) &&
@@ -115,7 +115,7 @@ static bool spread_nest(Step *step, Loop root, int64_t threads) {
     // The old loops give up their names, and what those end in, such as _pro, is kept.
     const Statement *placeholder = statement_if(arena, (Conditions){0}, body, (Block){0});
     step_replace(step, root.statement, block_of(arena, placeholder));
-    step->reserved.count = 0;
+    step_release_names(step);
     const char *stem = copy_loop_stem(step, root.statement),
                *ending = strstr(root.name, "_pro") ? "_pro" : "";
     Name thread = step_fresh_name(step, "%s_t%s", stem, ending),

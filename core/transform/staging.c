@@ -4,6 +4,7 @@
 
 #include "core/analysis/placement.h"
 #include "core/analysis/preimage.h"
+#include "core/analysis/reduction.h"
 #include "core/transform/nest.h"
 #include "core/transform/tidy.h"
 
@@ -24,6 +25,12 @@ const Statement *sole_assignment(const Statement *statement) {
     while (statement->body.count == 1 && !statement->otherwise.count && statement->kind != STATEMENT_ONCE)
         statement = statement->body.items[0];
     return statement->kind == STATEMENT_ASSIGN ? statement : NULL;
+}
+
+// Whether a nest is just a copy, into the cache or else to somewhere else.
+static bool is_copy(const Step *step, const Statement *nest, Name cache, bool inwards) {
+    const Statement *copy = sole_assignment(nest);
+    return copy && statement_copied(step->program, copy, true) && (copy->target.buffer == cache) == inwards;
 }
 
 typedef struct Redirection {
@@ -115,9 +122,10 @@ static Block copy_nest(Step *step, const Staging *staging, const Redirection *re
     Access cell = cache_access(arena, redirection, footprint->cell),
            element = {staging->source, footprint->sites.items[0]->access.rank, footprint->element};
     Operator gathers = redirection->gathers;
-    const Value *value = inwards && gathers
-                             ? value_literal(arena, update_identity(gathers, redirection->cache->type))
-                             : value_load(arena, inwards ? element : cell);
+    const Value *value =
+        inwards && gathers
+            ? value_literal(arena, reduction_identity(arena, step->program, footprint->sites.items[0]))
+            : value_load(arena, inwards ? element : cell);
     Block nest = block_guarded(arena, guard,
                                block_of(arena, statement_assign(arena, inwards ? cell : element,
                                                                 inwards ? OPERATOR_NONE : gathers, value)));
@@ -170,13 +178,11 @@ static bool find_span(Step *step, const Staging *staging, Span *span) {
         }
     }
     // A cache's own copies in and out stay outside a further cache of it.
-    for (int side = 0; side < 2 && staging->writes && end - first > 1 &&
-                       cache_root(step->program, staging->source) != staging->source;
-         side++) {
-        const Statement *copy = sole_assignment(span->statements.items[side ? end - 1 : first]);
-        if (copy && statement_copied(step->program, copy, true) &&
-            (copy->target.buffer == staging->source) != side)
-            *(side ? &end : &first) += side ? -1 : 1;
+    if (staging->writes && cache_root(step->program, staging->source) != staging->source) {
+        if (end - first > 1 && is_copy(step, span->statements.items[first], staging->source, true))
+            first++;
+        if (end - first > 1 && is_copy(step, span->statements.items[end - 1], staging->source, false))
+            end--;
     }
     span->statements = block_slice(span->statements, first, end);
     return span->statements.count ||
@@ -293,16 +299,14 @@ static Operator shared_reduction(Step *step, Sites sites, const Scope *scope) {
         if (!site_is_reduction(step->program, sites.items[i]) || sites.items[i]->statement->update != update)
             return OPERATOR_NONE;
     for (; (scope = scope_find_binding(scope, binding_is_gpu)); scope = scope->parent)
-        if (scope->statement->reduce &&
-            loop_carries(step->context, step->program, scope, sites.items[0]->buffer->name))
+        if (scope->statement->reduce && loop_reduces(step->context, step->program, scope, sites.items[0]))
             return update;
     return OPERATOR_NONE;
 }
 
 // The loosest guard on a fill that copies nothing undefined, and nothing that another thread may be writing.
 static Conditions fill_guard(Step *step, const Staging *staging, const Footprint *footprint) {
-    Sites sites = sites_of_buffer(
-        step->arena, block_sites(step->arena, step->program, step->program->body, NULL), staging->source);
+    Sites sites = buffer_sites(step->arena, step->program, staging->source);
     if (staging->writes)
         return footprint_guard(step->context, footprint, COVERAGE_TOUCHED);
     Conditions loose = footprint_guard(step->context, footprint, COVERAGE_LOOSE);

@@ -170,10 +170,8 @@ static void report_narrowing(Step *step, const Placement *placement, Loop loop) 
                               : placement_storage(placement, site->buffer->name)->space;
             int64_t widest =
                 integer_gcd(WIDEST_ACCESS_BYTES / type_size(site->buffer->type), loop_extent(loop.statement));
-            bool varies = false;
-            for (int dimension = 0; dimension < site->access.rank; dimension++)
-                varies |= index_uses(site->access.indices[dimension], loop.name);
-            if (!varies || (step->widened_buffer && site->buffer->name != step->widened_buffer) ||
+            if (!access_uses(site->access, loop.name) ||
+                (step->reported_buffer && site->buffer->name != step->reported_buffer) ||
                 access.width >= widest || (space != SPACE_GLOBAL && space != SPACE_SHARED))
                 continue;
             bool contiguous = index_coefficient(site->access.indices[site->access.rank - 1], loop.name) == 1;

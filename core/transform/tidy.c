@@ -54,8 +54,9 @@ static int64_t constant_test(const Value *value) {
                                              [OPERATOR_MULTIPLY] = a * b,
                                              [OPERATOR_MIN] = integer_min(a, b),
                                              [OPERATOR_MAX] = integer_max(a, b),
-                                             [OPERATOR_LESS] =
-                                                 a<b, [OPERATOR_AT_MOST] = a <= b, [OPERATOR_GREATER] = a> b,
+                                             [OPERATOR_LESS] = (a < b),
+                                             [OPERATOR_AT_MOST] = a <= b,
+                                             [OPERATOR_GREATER] = (a > b),
                                              [OPERATOR_AT_LEAST] = a >= b,
                                              [OPERATOR_EQUAL] = a == b,
                                              [OPERATOR_UNEQUAL] = a != b,

@@ -194,6 +194,12 @@ bool step_loop_names(Step *step, const Datum *datum, Names *names) {
     return true;
 }
 
+bool step_loop_list(Step *step, Names *names) {
+    const Datum *first = step_argument(step, 0);
+    bool is_one_list = first->kind == DATUM_TABLE && step->arguments->items.count == 1;
+    return step_loop_names(step, is_one_list ? first : step->arguments, names);
+}
+
 bool step_permutation(Step *step, const Datum *datum, int rank, int *order) {
     unsigned seen = 0;
     for (int i = 0; i < rank && datum->items.count == rank; i++) {
@@ -226,6 +232,14 @@ bool step_require_unbound(Step *step, Loop loop) {
                        binding_is_gpu(binding)
                            ? arena_format(step->arena, ", or bind(\"%s\", \"none\") first", loop.name)
                            : "");
+}
+
+bool step_require_no_instruction(Step *step, Loop loop) {
+    return loop.statement->binding != BINDING_INSTRUCTION || step_require_unbound(step, loop);
+}
+
+void step_release_names(Step *step) {
+    step->reserved.count = 0;
 }
 
 void step_fresh_names(Step *step, const char *spelling, int count, Names *names) {

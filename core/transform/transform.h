@@ -18,8 +18,8 @@ struct Step {
     Names reserved;        // handed out by step_fresh_name
     bool rounded;          // the step asks for other rounding
     bool reports_launches; // once settled, say the grid and block
-    Name widened_buffer;   // if set, only its accesses
     Names vector_loops;    // once settled, say which accesses of these loops were narrowed
+    Name reported_buffer;  // if set, say so only of this buffer
 };
 
 // A loop of the program, with the scope round it.
@@ -66,11 +66,20 @@ Loop step_find_loop(Step *step, Name name);
 // Refuses unless the loop is free of claims that a change to its iterations would void.
 bool step_require_unbound(Step *step, Loop loop);
 
+// Refuses only a loop that is an instruction.
+bool step_require_no_instruction(Step *step, Loop loop);
+
+// Reads all the step's arguments as loops, whether they come one by one or in a list.
+bool step_loop_list(Step *step, Names *names);
+
 // The name with this spelling, or if that is taken, with _2, _3 and so on after it.
 Name step_fresh_name(Step *step, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 // Appends as many such names of one spelling as are wanted.
 void step_fresh_names(Step *step, const char *spelling, int count, Names *names);
+
+// Lets the names handed out so far be handed out again, unless the program now has them.
+void step_release_names(Step *step);
 
 // Replaces a statement of the program; or several in a row.
 void step_replace(Step *step, const Statement *statement, Block replacement);

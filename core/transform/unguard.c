@@ -280,7 +280,7 @@ static void unselect_statement(Unguarding *unguarding, Trial *trial, const Site 
 static void visit_statement(Unguarding *unguarding, int order,
                             void (*visit)(Unguarding *, Trial *, const Site *)) {
     Step *step = unguarding->step;
-    Trial trial = {step, .all = block_sites(step->arena, step->program, step->program->body, NULL)};
+    Trial trial = {step, .all = program_sites(step->arena, step->program)};
     visit(unguarding, &trial, target_site(trial.all, order));
 }
 

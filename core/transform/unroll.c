@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "core/transform/copies.h"
 #include "core/transform/loops.h"
 #include "core/transform/nest.h"
 

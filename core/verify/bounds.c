@@ -66,7 +66,7 @@ static void check_site(Verifier *verifier, const Site *site) {
 void verify_bounds(Verifier *verifier) {
     rewrite_block(&(Rewriter){verifier->arena, verifier, .index = check_computable}, verifier->program->body,
                   NULL);
-    Sites sites = block_sites(verifier->arena, verifier->program, verifier->program->body, NULL);
+    Sites sites = program_sites(verifier->arena, verifier->program);
     for (int i = 0; i < sites.count; i++)
         check_site(verifier, sites.items[i]);
 }

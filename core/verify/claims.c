@@ -61,7 +61,7 @@ static void check_block(Verifier *verifier, Block block, const Scope *scope) {
         Binding binding = statement->kind == STATEMENT_LOOP ? statement->binding : BINDING_NONE;
         Dependence violation;
         const char *reason =
-            binding && binding <= BINDING_VECTOR
+            binding_is_gpu(binding) || binding == BINDING_PARALLEL || binding == BINDING_VECTOR
                 ? find_violation(verifier->context, verifier->program, statement, scope, &violation)
                 : NULL;
         if (reason)

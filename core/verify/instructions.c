@@ -110,7 +110,7 @@ void verify_instructions(Verifier *verifier) {
     for (int i = 0; i < loops.count; i++)
         if (loops.items[i]->binding == BINDING_INSTRUCTION)
             check_instruction(verifier, loops.items[i]);
-    Sites sites = block_sites(verifier->arena, verifier->program, verifier->program->body, NULL);
+    Sites sites = program_sites(verifier->arena, verifier->program);
     for (int i = 0; i < sites.count; i++)
         if (sites.items[i]->buffer->space == SPACE_FRAGMENT)
             check_fragment_use(verifier, sites.items[i]);

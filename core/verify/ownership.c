@@ -108,11 +108,24 @@ static void check_registers(Verifier *verifier, const Storage *storage) {
                 check_pair(verifier, region, events.items[i], events.items[j]);
 }
 
+// Hazards are not looked for on what a thread loop declares, so threads further in must not share it.
+static void check_private(Verifier *verifier, const Storage *storage) {
+    const Scope *own = scope_find_binding(storage->scope, binding_is_thread);
+    for (int i = 0; own && i < storage->events.count; i++)
+        if (scope_depth(scope_find_binding(storage->events.items[i]->site->home, binding_is_thread)) >
+            own->depth)
+            verifier_report(verifier, FINDING_UNFINISHED, storage->buffer->name, storage->declaration, NULL,
+                            "%s is @ global, but it is declared between thread loops; sync() lifts it out",
+                            storage->buffer->name);
+}
+
 void verify_ownership(Verifier *verifier) {
     const Placement *placement = verifier->placement;
     for (int i = 0; i < placement->storage.count; i++) {
         const Storage *storage = &placement->storage.items[i];
         Name name = storage->buffer->name;
+        if (storage->space == SPACE_GLOBAL)
+            check_private(verifier, storage);
         if (storage->space == SPACE_GLOBAL ||
             (storage->space == SPACE_REGISTER && !placement->regions.count) ||
             !(placement->regions.count ? storage->events.count

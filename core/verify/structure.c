@@ -51,7 +51,7 @@ static void check_block(Verifier *verifier, Block block, const Scope *scope) {
     for (int i = 0; i < block.count; i++) {
         const Statement *statement = block.items[i];
         const Scope *thread = scope_find_binding(scope, binding_is_thread);
-        if (statement->kind >= STATEMENT_BARRIER && thread)
+        if (statement_synchronises(statement) && thread)
             verifier_report(verifier, FINDING_RACE, thread->variable, statement, thread->statement,
                             "every thread of a block must run each barrier, commit and wait, but one is "
                             "inside the thread loop %s",

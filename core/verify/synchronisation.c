@@ -1,4 +1,4 @@
-#include "core/analysis/hazard.h"
+#include "core/analysis/ordering.h"
 #include "core/verify/verifier.h"
 
 static void check_hazard(Verifier *verifier, const Region *region, const Hazard *hazard) {

@@ -194,3 +194,100 @@ test.case("unroll marks may not multiply past what a compiler can take", functio
   test.refuses(function() unroll("i") end, "unrolled, the program would have 266240 assignments", "limit is 32768")
   unroll("i", {factor = 4})
 end)
+
+test.case("only the updates of the reduction itself are combined", function()
+  test.needs_nvrtc()
+  for _, axis in ipairs {"thread.x", "block.x"} do
+    for _, other in ipairs {"S[t] += F[t] * 0.5", "if t == 1:\n      S[1] += F[t]", "S[t] max= X[t]"} do
+      kernel("kernel g(X: i32[32], F: f32[32], inout S: i32[33]):\n  for t in 32:\n    S[32] += X[t]\n    " .. other)
+      bind("t", axis, {reduce = true})
+      test.equal(check().max_error, 0)
+    end
+    kernel [[
+      kernel g(X: f32[32], inout S: f32[33]):
+        for t in 32:
+          S[32] max= X[t]
+          S[t] += X[t] * X[t]
+    ]]
+    bind("t", axis, {reduce = true})
+    test.equal(check().max_error, 0)
+  end
+end)
+
+test.case("an asynchronous copy may not write one element twice", function()
+  kernel [[
+    kernel g(X: f32[4, 2, 64], out Y: f32[4, 64]):
+      for k in 4:
+        buffer S: f32[64] @ shared
+        for t in 64 @ thread.x:
+          for r in 2:
+            S[t] = X[k, r, t]
+        for u in 64 @ thread.x:
+          Y[k, u] = S[63 - u]
+  ]]
+  sync()
+  test.refuses(function() pipeline("k", {stages = 2, async = true}) end, "there is a race on S: no wait")
+end)
+
+test.case("the lanes of ldmatrix race with a write by one lane of their warp", function()
+  kernel [[
+    kernel g(A: f16[2, 16, 16], B: f16[16, 8], out C: f32[2, 16, 8]):
+      for b in 1:
+        buffer T: f16[2, 16, 16]
+        for w in 2:
+          for p in 16, q in 16:
+            T[w, p, q] = A[w, p, q] * 2
+          for i in 16, j in 8:
+            C[w, i, j] = 0
+          for m in 16, n in 8, k in 16:
+            C[w, m, n] += T[w, m, k] * B[k, n]
+  ]]
+  bind("b", "block.x")
+  bind("w", "warp")
+  cache_write("C", {at = "w", space = "fragment"})
+  cache_read("B", {at = "w", space = "fragment"})
+  test.refuses(function()
+    together(function()
+      cache_read("T", {at = "w", space = "fragment"})
+      tensorize("m", "mma.m16n8k16")
+    end)
+  end, "there is a race on T")
+end)
+
+test.case("a global buffer between thread loops is unfinished until it is lifted", function()
+  test.needs_nvrtc()
+  kernel [[
+    kernel g(X: f32[2, 64], out Y: f32[2, 64]):
+      for y in 2 @ thread.y:
+        buffer T: f32[64] @ global
+        for a in 64 @ thread.x:
+          T[a] = X[y, a]
+        for b in 64 @ thread.x:
+          Y[y, b] = T[63 - b]
+  ]]
+  test.contains(findings()[1].message, "T is @ global, but it is declared between thread loops")
+  sync()
+  test.equal({findings(), check().device}, {{}, "softgpu"})
+end)
+
+test.case("a maximum of nothing but NaNs stays NaN when it is split or shared out", function()
+  test.needs_nvrtc()
+  local nans = {}
+  for position = 1, 32 do nans[position] = 0 / 0 end
+  for _, operator in ipairs {"max", "min"} do
+    for _, step in ipairs {
+      function() split_reduction("k", 2) end,
+      function() bind("k", "thread.x", {reduce = true}) end,
+      function()
+        split("k", 4)
+        bind("k0", "block.x", {reduce = true})
+        cache_write("S", {at = "k0", space = "register"})
+      end,
+    } do
+      kernel(("kernel g(X: f32[32], inout S: f32[1]):\n  for k in 32:\n    S[0] %s= X[k]"):format(operator))
+      step()
+      test.equal(eval({X = nans, S = {0 / 0}}).S, {0 / 0})
+      check()
+    end
+  end
+end)

@@ -1,0 +1,90 @@
+#include "core/transform/copies.h"
+
+Block nest_duplicate(Step *step, Block block, const char *suffix) {
+    Names from = block_names(step->arena, block), to = {0};
+    for (int i = 0; i < from.count; i++)
+        PUSH(step->arena, to, step_fresh_name(step, "%s%s", from.items[i], suffix));
+    return block_rename(step->arena, block, from, to);
+}
+
+// Ranks blocks by their deepest statement. One that computes outranks any mere copy, and one that reads
+// outranks one that only sets a constant at the same depth.
+static int weight_of(const Program *program, Block block) {
+    enum { PER_LOOP = 2, COMPUTES = 1000 };
+    int weight = 0;
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        int inside =
+            (int)integer_max(weight_of(program, statement->body), weight_of(program, statement->otherwise));
+        if (statement->kind == STATEMENT_ASSIGN) {
+            const Value *source = statement_copied(program, statement, true);
+            bool stages = source && (program_buffer(program, source->access.buffer)->space ||
+                                     program_buffer(program, statement->target.buffer)->space);
+            inside = (stages ? 0 : COMPUTES) + (statement->value->kind != VALUE_LITERAL);
+        }
+        weight = (int)integer_max(weight, inside + (statement->kind == STATEMENT_LOOP ? PER_LOOP : 0));
+    }
+    return weight;
+}
+
+typedef struct Copies {
+    Map positions; // of the loops to rename, in `names`
+    Names names;
+} Copies;
+
+static Block rename_copies(Arena *arena, Block block, const Copies *copies) {
+    Block result = {0};
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        int position = map_find(copies->positions, statement);
+        if (position >= 0) {
+            statement = block_rename(arena, block_of(arena, statement),
+                                     (Names){.items = &(Name){statement->name}, .count = 1},
+                                     (Names){.items = &copies->names.items[position], .count = 1})
+                            .items[0];
+        } else if (statement->body.count || statement->otherwise.count) {
+            Statement *copy =
+                statement_with_body(arena, statement, rename_copies(arena, statement->body, copies));
+            copy->otherwise = rename_copies(arena, statement->otherwise, copies);
+            statement = copy;
+        }
+        PUSH(arena, result, statement);
+    }
+    return block_slice(result, 0, result.count);
+}
+
+// Renames every copy of a loop but the heaviest, or but the one that holds `kept`.
+static Block name_copies_of(Step *step, Block block, Name name, Name kept) {
+    Arena *arena = step->arena;
+    Block loops = block_collect(arena, block, STATEMENT_LOOP), found = {0};
+    int keeper = 0, heaviest = -1;
+    for (int i = 0; i < loops.count; i++) {
+        if (loops.items[i]->name != name)
+            continue;
+        int weight = kept ? names_contain(block_names(arena, loops.items[i]->body), kept)
+                          : weight_of(step->program, loops.items[i]->body);
+        if (weight > heaviest) {
+            heaviest = weight;
+            keeper = found.count;
+        }
+        PUSH(arena, found, loops.items[i]);
+    }
+    Copies copies = {0};
+    for (int i = 0; i < found.count; i++)
+        if (i != keeper)
+            map_add(arena, &copies.positions, found.items[i], i - (i > keeper));
+    step_fresh_names(step, arena_format(arena, "%s_init", name), keeper, &copies.names);
+    step_fresh_names(step, arena_format(arena, "%s_out", name), found.count - keeper - 1, &copies.names);
+    return rename_copies(arena, block, &copies);
+}
+
+Block nest_name_copies(Step *step, Block block, Name kept) {
+    Names names = block_names(step->arena, block), repeated = {0};
+    Map first = {0};
+    for (int i = 0; i < names.count; i++)
+        if (map_add(step->arena, &first, names.items[i], i) != i)
+            names_add(step->arena, &repeated, names.items[i]);
+    for (int i = 0; i < repeated.count; i++)
+        block = name_copies_of(step, block, repeated.items[i], kept);
+    return block;
+}
