@@ -341,6 +341,7 @@ test.case("long text is not multiplied on its way to a command, or to the termin
 end)
 
 test.case("a built-in script needs no --trust, and lends none to a script that calls it", function()
+  test.needs_nvrtc()
   local options = {"run", "bench/instructions", folder = folders(), environment = {NVDISASM = "/nowhere"}}
   test.contains(test.loopwright(options).output, "nvdisasm was not found")
   test.contains(run(options.folder, 'replay("bench/instructions")').errors, "a script may not run a command")
