@@ -27,10 +27,10 @@ static Datum *describe_dependence(Arena *arena, const Program *program, Dependen
 // A stencil has many pairs of accesses that tell one story: the first pair of two statements speaks for them.
 static bool repeats_earlier(const Program *program, Dependences carried, int position) {
     Dependence dependence = carried.items[position];
-    for (int i = 0; i < position; i++) {
+    for (int i = position - 1; i >= 0 && carried.items[i].first->statement == dependence.first->statement;
+         i--) {
         Dependence earlier = carried.items[i];
-        if (earlier.first->statement == dependence.first->statement &&
-            earlier.second->statement == dependence.second->statement &&
+        if (earlier.second->statement == dependence.second->statement &&
             earlier.first->access.buffer == dependence.first->access.buffer &&
             strcmp(dependence_kind(program, earlier), dependence_kind(program, dependence)) == 0)
             return true;

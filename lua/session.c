@@ -87,7 +87,8 @@ const Program *session_original(const Session *session) {
 
 const Target *session_target(Session *session) {
     if (!session->history.target) {
-        const Gpu *gpu = runner_gpu(session->runner);
+        // Someone at a prompt has steps to take while a batch system keeps the worker in its queue.
+        const Gpu *gpu = (session->host.has_prompt ? runner_gpu_in_a_hurry : runner_gpu)(session->runner);
         session->history.target = gpu ? target_for_architecture(gpu->architecture) : target_default();
     }
     return session->history.target;

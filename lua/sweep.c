@@ -18,6 +18,7 @@ typedef struct Handle {
     Sweep *sweep; // NULL before the first program
     int mode;
     bool keeps_spills, is_open;
+    bool is_guess; // the mode is that of the first program
     Arena scratch;
 } Handle;
 
@@ -55,12 +56,16 @@ static int add(lua_State *lua) {
     if (!session_program(session))
         return luaL_error(lua, "no kernel is loaded");
     if (!handle->sweep) {
-        handle->mode = handle->mode == MODE_UNCHOSEN ? (int)natural_mode(session) : handle->mode;
+        handle->is_guess = handle->mode == MODE_UNCHOSEN;
+        handle->mode = handle->is_guess ? (int)natural_mode(session) : handle->mode;
         handle->sweep = sweep_create(session->runner, (SweepMode)handle->mode, handle->keeps_spills);
     }
     Job job = {session_program(session), session_original(session), session_target(session), .seed = 1};
     Error error = {0};
-    lua_pushboolean(lua, sweep_add(handle->sweep, number, job, &error));
+    if (handle->is_guess && handle->mode == SWEEP_CPU && block_binds(job.program->body, binding_is_gpu))
+        error_set(&error, ERROR_USAGE,
+                  "it has GPU loops, and the first candidate had none; choose with on=\"gpu\" or on=\"cpu\"");
+    lua_pushboolean(lua, !error.kind && sweep_add(handle->sweep, number, job, &error));
     lua_pushstring(lua, error.message);
     // With the GPU out of reach, no other candidate would fare better.
     lua_pushboolean(lua, error.kind == ERROR_SYSTEM);
@@ -130,6 +135,8 @@ static int create(lua_State *lua) {
                      .is_open = true};
     if (session_of(lua)->is_tuning)
         return luaL_error(lua, "cannot be used inside tune()");
+    if (session_of(lua)->history.open_groups)
+        return luaL_error(lua, "cannot be used inside together()");
     Handle *handle = lua_newuserdatauv(lua, sizeof *handle, 0);
     *handle = (Handle){0};
     if (luaL_newmetatable(lua, METATABLE)) {

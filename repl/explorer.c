@@ -155,7 +155,9 @@ void explorer_refresh(Explorer *explorer) {
             if (view == VIEW_IR && !explorer->ir.wanted[0])
                 explorer->ir.wanted[0] = explorer->ir.wanted[1] = ir_selected_line(explorer);
             pane_clear(pane);
-            if (!is_waiting)
+            if (is_waiting)
+                pane_add_remark(pane, "This is shown when the work under way has ended.");
+            else
                 views[view]->build(explorer, pane);
             explorer->is_built[view] = true;
         }

@@ -81,6 +81,17 @@ static bool read_flag(Options *options, const char *word, Error *error) {
     return true;
 }
 
+// The first word that is not an option may name what to do, so that an alias can carry --gpu.
+static bool read_subcommand(Options *options, const char *word) {
+    if (options->file || options->learns || options->mode != MODE_EXPLORE)
+        return false;
+    options->mode = strcmp(word, "run") == 0      ? MODE_RUN
+                    : strcmp(word, "doctor") == 0 ? MODE_DOCTOR
+                                                  : MODE_EXPLORE;
+    options->learns = strcmp(word, "learn") == 0;
+    return options->learns || options->mode != MODE_EXPLORE;
+}
+
 static bool check_combination(const Options *options, Error *error) {
     if (options->mode == MODE_DOCTOR && (options->file || options->codes.count || options->overrides ||
                                          options->resume || options->print_after_all))
@@ -95,14 +106,11 @@ static bool check_combination(const Options *options, Error *error) {
 }
 
 bool options_read(Arena *arena, int count, char **arguments, Options *options, Error *error) {
-    const char *first = count > 1 ? arguments[1] : "";
-    options->mode = strcmp(first, "run") == 0      ? MODE_RUN
-                    : strcmp(first, "doctor") == 0 ? MODE_DOCTOR
-                                                   : MODE_EXPLORE;
-    options->learns = strcmp(first, "learn") == 0;
     bool only_files = false, names_launchers = false;
-    for (int i = options->mode == MODE_EXPLORE && !options->learns ? 1 : 2; i < count; i++) {
+    for (int i = 1; i < count; i++) {
         const char *word = arguments[i];
+        if (!only_files && read_subcommand(options, word))
+            continue;
         if (only_files || word[0] != '-' || !word[1]) {
             if (options->file)
                 return error_set(error, ERROR_USAGE, "expected one file, not both %s and %s", options->file,

@@ -89,8 +89,8 @@ TreeRows tree_rows(Arena *arena, const History *history) {
 
 const char *step_time_text(Arena *arena, StepTime time) {
     double ms = time.milliseconds;
-    return time.device ? arena_format(arena, "%.*f ms", (ms < 100) + (ms < 10) + (ms < 1) + (ms < 0.1), ms)
-                       : "";
+    int decimals = (ms < 100) + (ms < 10) + (ms < 1) + (ms < 0.1) + (ms < 0.001) + (ms < 0.0001);
+    return time.device ? arena_format(arena, "%.*f ms", decimals, ms) : "";
 }
 
 const char *tree_text(Arena *arena, const History *history) {

@@ -12,13 +12,16 @@
 
 #include "core/run/clock.h"
 
+static bool ends_with(const char *text, const char *ending) {
+    return strlen(text) > strlen(ending) && strcmp(text + strlen(text) - strlen(ending), ending) == 0;
+}
+
+// By themselves, `worker` and `loopwright` may name a host or a container.
 static const char *launch_command(Arena *arena, const char *launcher) {
-    static const char ending[] = " worker";
-    size_t length = strlen(launcher);
-    bool is_whole = length > strlen(ending) && strcmp(launcher + length - strlen(ending), ending) == 0;
-    // "ssh worker" names a host.
-    is_whole = is_whole && strstr(launcher, "loopwright");
-    return is_whole ? launcher : arena_format(arena, "%s loopwright worker", launcher);
+    if (ends_with(launcher, " worker") && strstr(launcher, "loopwright"))
+        return launcher;
+    return arena_format(arena, "%s %s", launcher,
+                        ends_with(launcher, "/loopwright") ? "worker" : "loopwright worker");
 }
 
 static int spawn(pid_t *pid, const char *launcher, int channel, int diagnostics) {

@@ -16,7 +16,7 @@ typedef struct Child {
 } Child;
 
 // Starts `loopwright worker` away from the terminal and its signals. With a launcher, the shell runs that,
-// followed by those two words unless it names loopwright and ends in `worker` already.
+// followed by whichever of those two words it does not end in already.
 bool child_start(Child *child, const char *launcher, Error *error);
 
 // Takes in whatever the child has written to its standard error, without waiting.

@@ -31,6 +31,14 @@ void link_notify(const Link *link, const char *text) {
         link->listener->notice(link->listener->user, text);
 }
 
+void link_withdraw(Link *link) {
+    link->is_busy = link->is_busy && (link->is_greeted || !link->launcher);
+}
+
+bool link_was_waiting(const Link *link) {
+    return strncmp(link->activity, WIRE_WAITING, strlen(WIRE_WAITING)) == 0;
+}
+
 void link_close(Link *link) {
     child_stop(&link->child, link->is_busy ? 0 : 1);
     link->is_busy = false;
@@ -68,7 +76,10 @@ static void explain_failed_launch(Link *link, int status, Error *error) {
               link->launcher, status);
     error_quote(error, link->preamble, link->preamble_length);
     child_explain(&link->child, error);
-    if (status == STATUS_NOT_FOUND)
+    const char *complaint = strchr(error->message, '\n');
+    if (status == STATUS_NOT_FOUND && complaint && !strstr(complaint, "loopwright"))
+        error_append(error, "\n  A launcher is a command, as in --gpu \"ssh host\"");
+    else if (status == STATUS_NOT_FOUND)
         error_append(error, "\n  If loopwright is not on the far side's PATH, give the whole command, as in "
                             "--gpu \"ssh host /opt/loopwright worker\"");
     else if (strstr(error->message, "Permission denied") || strstr(error->message, "Host key"))

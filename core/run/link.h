@@ -60,5 +60,11 @@ void links_wait(Link *const *links, int count);
 // Gives the listener a notice.
 void link_notify(const Link *link, const char *text);
 
+// Takes back the request if a launcher has yet to start the worker, and leaves the launcher running.
+void link_withdraw(Link *link);
+
+// Whether the worker was last heard to be waiting for others to finish with its GPU.
+bool link_was_waiting(const Link *link);
+
 // Ends the worker, abandoning any exchange.
 void link_close(Link *link);

@@ -8,12 +8,14 @@
 #include "core/run/fields.h"
 
 #define SECONDS_BETWEEN_REPORTS 0.05
+enum { HURRIED_SECONDS = 3 };
 
 struct Runner {
     Arena arena;
     Listener listener;
     Link *local;
     Links remote;
+    bool is_hurried; // it does not wait long for a launcher
     bool knows_gpu;
     const Gpu *gpu;
 };
@@ -65,13 +67,11 @@ static void pass_to_next_launcher(Runner *runner) {
     runner->knows_gpu = false;
 }
 
-bool runner_ask(Runner *runner, Side side, Arena *arena, Message request, Message *reply, Error *error) {
-    Link *link = runner_links(runner, side).items[0];
-    if (link->is_busy)
-        return error_set(error, ERROR_USAGE, "no kernel can be compiled or run from inside tune()");
+static LinkState ask_link(Runner *runner, Link *link, Arena *arena, Message request, Message *reply,
+                          Error *error) {
     if (!link_send(link, arena, request, error))
-        return false;
-    double last_report = clock_seconds();
+        return LINK_LOST;
+    double start = clock_seconds(), last_report = start;
     LinkState state;
     while ((state = link_advance(link, reply, error)) == LINK_BUSY) {
         links_wait(&link, 1);
@@ -79,21 +79,36 @@ bool runner_ask(Runner *runner, Side side, Arena *arena, Message request, Messag
             last_report = clock_seconds();
             runner->listener.progress(runner->listener.user, link->activity);
         }
-        if (interrupt_requested()) {
+        if (interrupt_requested())
             link_close(link);
-            return error_set(error, ERROR_INTERRUPTED, "interrupted while %s", link->activity);
+        else if (runner->is_hurried && clock_seconds() - start > HURRIED_SECONDS)
+            link_withdraw(link);
+        if (!link->is_busy) {
+            error_set(error, ERROR_INTERRUPTED, "interrupted while %s", link->activity);
+            break;
         }
     }
-    if (state == LINK_LOST && link->launcher && runner->remote.count > 1)
+    return state;
+}
+
+bool runner_ask(Runner *runner, Side side, Arena *arena, Message request, Message *reply, Error *error) {
+    // A link is busy only when the tuner has given it a candidate, and calls a user's function meanwhile.
+    Links links = runner_links(runner, side);
+    int idle = 0;
+    while (idle < links.count && links.items[idle]->is_busy)
+        idle++;
+    if (idle == links.count)
+        return error_set(error, ERROR_USAGE, "every worker is busy with tune()");
+    LinkState state = ask_link(runner, links.items[idle], arena, request, reply, error);
+    if (state == LINK_LOST && idle == 0 && links.count > 1)
         pass_to_next_launcher(runner);
     return state == LINK_ANSWERED;
 }
 
-static const Datum *ask_plainly(Runner *runner, Side side, Arena *arena, const char *request, Error *error) {
+static Message plain_request(Arena *arena, const char *request) {
     Datum *body = datum_table(arena);
     field_set_string(arena, body, "request", request);
-    Message reply = {0};
-    return runner_ask(runner, side, arena, (Message){.body = body}, &reply, error) ? reply.body : NULL;
+    return (Message){.body = body};
 }
 
 const Gpu *runner_require_gpu(Runner *runner, Error *error) {
@@ -103,7 +118,10 @@ const Gpu *runner_require_gpu(Runner *runner, Error *error) {
     const Datum *reply = NULL;
     for (int left = runner_links(runner, SIDE_GPU).count; left > 0; left--) {
         const Link *link = runner_links(runner, SIDE_GPU).items[0];
-        reply = ask_plainly(runner, SIDE_GPU, &scratch, "gpu", error);
+        Message answer = {0};
+        reply = runner_ask(runner, SIDE_GPU, &scratch, plain_request(&scratch, "gpu"), &answer, error)
+                    ? answer.body
+                    : NULL;
         if (reply || left == 1 || error->kind == ERROR_INTERRUPTED)
             break;
         link_notify(link, arena_format(&scratch, "%s\n  trying the next launcher", error->message));
@@ -131,32 +149,46 @@ const Gpu *runner_gpu(Runner *runner) {
     return runner->gpu;
 }
 
-static bool add_diagnoses(Runner *runner, Side side, Arena *arena, Diagnoses *diagnoses, Error *error) {
-    const Datum *reply = ask_plainly(runner, side, arena, "doctor", error);
-    for (int i = 0; reply && i < reply->items.count; i++) {
-        const Datum *item = reply->items.items[i];
-        if (!runner_is_remote(runner) || field_boolean(item, "is_for_gpu") == (side == SIDE_GPU))
+const Gpu *runner_gpu_in_a_hurry(Runner *runner) {
+    runner->is_hurried = true;
+    const Gpu *gpu = runner_gpu(runner);
+    runner->is_hurried = false;
+    if (!runner->knows_gpu && !interrupt_requested())
+        link_notify(runner->local, "the launcher has not started the worker yet, and goes on trying\n"
+                                   "  meanwhile steps are checked against sm_90; target() changes that");
+    return gpu;
+}
+
+static bool add_diagnoses(Runner *runner, Link *link, Arena *arena, Diagnoses *diagnoses, Error *error) {
+    Message reply = {0};
+    if (link->is_busy)
+        return error_set(error, ERROR_USAGE, "it is busy with tune()");
+    if (ask_link(runner, link, arena, plain_request(arena, "doctor"), &reply, error) != LINK_ANSWERED)
+        return false;
+    for (int i = 0; i < reply.body->items.count; i++) {
+        const Datum *item = reply.body->items.items[i];
+        if (!runner_is_remote(runner) || field_boolean(item, "is_for_gpu") == (link != runner->local))
             PUSH(arena, *diagnoses,
                  (Diagnosis){field_string(item, "subject"), field_boolean(item, "found"),
                              field_string(item, "detail"), field_string(item, "advice")});
     }
-    return reply != NULL;
+    return true;
 }
 
 bool runner_diagnose(Runner *runner, Arena *arena, Diagnoses *diagnoses, Error *error) {
     *diagnoses = (Diagnoses){0};
-    if (!add_diagnoses(runner, SIDE_CPU, arena, diagnoses, error))
+    if (!add_diagnoses(runner, runner->local, arena, diagnoses, error))
         return false;
-    if (!runner_is_remote(runner))
-        return true;
-    int position = diagnoses->count;
-    const char *launcher = runner->remote.items[0]->launcher;
-    PUSH(arena, *diagnoses,
-         (Diagnosis){"launcher", true, arena_format(arena, "`%s`, behind which are:", launcher), ""});
-    if (add_diagnoses(runner, SIDE_GPU, arena, diagnoses, error))
-        return true;
-    diagnoses->items[position] =
-        (Diagnosis){"launcher", false, launcher, arena_string(arena, error->message)};
+    for (int i = 0; i < runner->remote.count && error->kind != ERROR_INTERRUPTED; i++) {
+        Link *link = runner->remote.items[i];
+        int position = diagnoses->count;
+        PUSH(arena, *diagnoses,
+             (Diagnosis){"launcher", true, arena_format(arena, "`%s`, behind which are:", link->launcher),
+                         ""});
+        if (!add_diagnoses(runner, link, arena, diagnoses, error))
+            diagnoses->items[position] =
+                (Diagnosis){"launcher", false, link->launcher, arena_string(arena, error->message)};
+    }
     return error->kind != ERROR_INTERRUPTED;
 }
 

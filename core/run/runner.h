@@ -36,6 +36,9 @@ const Gpu *runner_gpu(Runner *runner);
 // The same, but it looks again if none was found before, and says why there is none.
 const Gpu *runner_require_gpu(Runner *runner, Error *error);
 
+// As runner_gpu, but a launcher that takes more than a few seconds is left to go on starting, with a notice.
+const Gpu *runner_gpu_in_a_hurry(Runner *runner);
+
 // One thing that running kernels can use.
 typedef struct Diagnosis {
     const char *subject; // "C compiler", "NVRTC", "GPU"
@@ -46,7 +49,7 @@ typedef struct Diagnosis {
 typedef LIST(Diagnosis) Diagnoses;
 
 // Looks for the compiler, OpenMP, OpenBLAS, NVRTC, the driver, a GPU and cuBLAS; with a launcher, for the
-// last four behind it. Fails only if the worker here does.
+// last four behind each. Fails only if the worker here does.
 bool runner_diagnose(Runner *runner, Arena *arena, Diagnoses *diagnoses, Error *error);
 
 // The same findings as `loopwright doctor` prints them, ending in a newline.

@@ -97,11 +97,22 @@ void sweep_destroy(Sweep *sweep) {
     arena_release(&arena);
 }
 
+static bool has_lane(const Sweep *sweep) {
+    for (int i = 0; i < sweep->lanes.count; i++)
+        if (!sweep->lanes.items[i].is_gone)
+            return true;
+    return false;
+}
+
 bool sweep_is_hungry(const Sweep *sweep) {
     int wanted = 0;
-    for (int i = 0; i < sweep->lanes.count; i++)
-        wanted += 2 * (sweep->lanes.items[i].size ? sweep->lanes.items[i].size : 1);
-    return sweep->queued < wanted && !sweep->lanes.items[0].link->is_busy;
+    bool has_idle_lane = !has_lane(sweep);
+    for (int i = 0; i < sweep->lanes.count; i++) {
+        const Lane *lane = &sweep->lanes.items[i];
+        wanted += 2 * (lane->size ? lane->size : 1);
+        has_idle_lane |= !lane->is_gone && !lane->link->is_busy;
+    }
+    return sweep->queued < wanted && has_idle_lane;
 }
 
 bool sweep_is_done(const Sweep *sweep) {
@@ -110,8 +121,9 @@ bool sweep_is_done(const Sweep *sweep) {
 
 static bool describe(Sweep *sweep, Candidate *candidate, Job job, Error *error) {
     Arena *arena = &candidate->arena;
-    if (job_is_sequential(&job))
-        return error_set(error, ERROR_USAGE, "the program has a fault");
+    for (int i = 0; i < job.program->findings.count; i++)
+        if (job.program->findings.items[i].kind != FINDING_UNFINISHED)
+            return error_set(error, ERROR_USAGE, "%s", job.program->findings.items[i].message);
     if (sweep->mode != SWEEP_CPU && !block_binds(job.program->body, binding_is_gpu))
         return error_set(error, ERROR_USAGE, "no loop is bound to the GPU");
     job.device = sweep->mode == SWEEP_CPU ? DEVICE_CPU : DEVICE_GPU;
@@ -213,13 +225,6 @@ static void accept_time(Sweep *sweep, Candidate *candidate, const Datum *reply) 
 
 // Lanes
 
-static bool has_lane(const Sweep *sweep) {
-    for (int i = 0; i < sweep->lanes.count; i++)
-        if (!sweep->lanes.items[i].is_gone)
-            return true;
-    return false;
-}
-
 static void give_up(Sweep *sweep, Lane *lane, Error *error) {
     lane->is_gone = true;
     if (has_lane(sweep))
@@ -258,7 +263,10 @@ static void accept_failure(Sweep *sweep, Lane *lane, LinkState state, Error *err
         give_up(sweep, lane, error);
         return;
     }
-    int in_hand = lane->is_compiled ? 1 : lane->count;
+    bool has_starved = state == LINK_LOST && link_was_waiting(lane->link);
+    if (has_starved)
+        give_up(sweep, lane, error);
+    int in_hand = has_starved ? 0 : lane->is_compiled ? 1 : lane->count;
     bool is_doubtful = state == LINK_LOST && lane->link->launcher && !lane->batch[0]->is_suspect;
     if (in_hand == 1 && !is_doubtful) {
         finish(sweep, take_first(lane), error->kind == ERROR_MISMATCH ? "wrong" : "failed", error->message);

@@ -16,7 +16,7 @@ typedef struct Sweep Sweep;
 Sweep *sweep_create(Runner *runner, SweepMode mode, bool keeps_spills);
 void sweep_destroy(Sweep *sweep);
 
-// Whether more programs are wanted. While it holds, the runner is free for other requests.
+// Whether more programs are wanted. While it holds, a worker is free for other requests.
 bool sweep_is_hungry(const Sweep *sweep);
 
 // Queues a copy of the job's program. Fails, saying why, if it cannot run or be modelled in this mode.

@@ -60,7 +60,7 @@ bool turn_take(Task *task) {
     if (!(is_one_of_many ? turn->has_ever_waited : task->has_waited))
         task_notify(task, "waiting for a turn on %s, which someone else is using", name);
     task->has_waited = turn->has_ever_waited = true;
-    task_announce(task, "waiting for a turn on %s", name);
+    task_announce(task, WIRE_WAITING " on %s", name);
     while (flock(turn->lock, LOCK_EX) != 0 && errno == EINTR) {
     }
     return true;

@@ -13,6 +13,9 @@
 #define WIRE_GREETING_START "loopwright worker, release "
 #define WIRE_GREETING WIRE_GREETING_START LOOPWRIGHT_VERSION ", protocol 2\n"
 
+// How the activity of a worker that is queuing for its GPU starts.
+#define WIRE_WAITING "waiting for a turn"
+
 enum { WIRE_VERSION = 2, WIRE_PULSE_SECONDS = 1, WIRE_HEADER_BYTES = 16, WIRE_MAX_PAYLOAD_BYTES = 1 << 30 };
 
 // A request is answered by any number of activities, notices and pulses, then a reply or a failure.

@@ -126,7 +126,8 @@ test.case("doctor looks for CUDA behind the launcher", function()
   local output = test.loopwright {"doctor", "--gpu", (launcher()), environment = environment}.output
   assert(output:find("C compiler +found.*launcher +found.*GPU +found +softgpu"), output)
   test.equal(select(2, output:gsub("C compiler", "")), 1)
-  test.contains(test.loopwright {"doctor", "--gpu", "false"}.output, "launcher     missing  false", "status 1")
+  test.contains(test.loopwright {"--gpu", "no-such-host", "--gpu", launcher(), "doctor"}.output,
+    "launcher     missing  no-such-host", 'A launcher is a command, as in --gpu "ssh host"', "softgpu")
 end)
 
 test.case("a worker waits for its turn on the GPU, and says so", function()
@@ -165,6 +166,21 @@ test.case("tune spreads over the launchers", function()
     end
   end
   test.equal(require("loopwright").keys(owner), {"16", "2", "4", "8"})
+end)
+
+test.case("a GPU that is never free holds up no other, and costs no candidate", function()
+  test.needs_nvrtc()
+  local taken = "export LOOPWRIGHT_LOCKS=$folder; exec 9>$folder/loopwright-gpu-0000-00-00.lock; flock 9"
+  local result = laptop({"--gpu", launcher(taken), "--gpu", (launcher())}, TUNE, {LOOPWRIGHT_TIMEOUT = "8"})
+  test.contains(result.output, "tune goes on without", "8 s of waiting for a turn", "timed timed timed timed")
+end)
+
+test.case("at a prompt, a load does not wait for a launcher in a queue, which keeps its place", function()
+  local command, folder = launcher('echo >>$folder/calls; until [ -e $folder/go ]; do sleep 0.05; done')
+  local result = test.loopwright {"--gpu", command, environment = {LOOPWRIGHT_CUDA = "none"},
+    input = ('use("matmul")\n#loops()\nio.open("%s/go", "w"):close()\ngpu().name\n'):format(folder)}
+  test.contains(result.output, "has not started the worker yet", "\n3\n", "softgpu")
+  test.equal(test.read(folder .. "/calls"), "\n")
 end)
 
 test.case("tune loses no candidate with a launcher that drops, or one that never works", function()

@@ -74,6 +74,21 @@ test.case("mistakes in the call are named, and change nothing", function()
   test.rejects(function() tune(function() tune(print, {}) end, {}) end, "cannot be used inside tune()")
 end)
 
+test.case("the user's marks and tables are left alone", function()
+  use("matmul", {M = 16, N = 16, K = 8})
+  mark("naive")
+  tune(function() end, {})
+  test.equal(steps()[here()].mark, "naive")
+  local space = {sizes = {{2}, {4}}, options = {tail = "exact"}}
+  local result = tune(function(p)
+    table.insert(p.sizes, 2)
+    split("i", p.sizes, p.options)
+  end, space)
+  test.equal({space.sizes, #result.best.parameters.sizes, steps()[here()].mark}, {{{2}, {4}}, 1, "tuned"})
+  test.rejects(function() tune(print, {w = {1}, seconds = 5}) end, "`seconds` is an option")
+  test.rejects(function() together(function() tune(print, {}) end) end, "cannot be used inside together()")
+end)
+
 test.case("a function that is not repeatable keeps its table, but takes no step", function()
   local result = session(SMALL .. [[
     local calls = 0
@@ -181,15 +196,15 @@ test.case("the table is CSV, in which text stays text", function()
   local folder = test.folder()
   local result = session(SMALL .. THREADS .. [[
     print(pcall(save_tuning, "t.csv"))
-    tune(threads, {rows={2, -1}, label={'=1+1, "a"\nb'}}, {csv="no/such/t.csv"})
+    tune(threads, {rows={2, -1}, status={'=1+1, "a"\nb'}}, {csv="no/such/t.csv"})
     save_tuning("t.csv")
     print(pcall(save_tuning, "../t.csv"))]], {LOOPWRIGHT_NVRTC = "none"}, folder)
   test.contains(result.output, "nothing has been tuned", "tuning goes on; save_tuning(path)", "saved 2 rows to t.csv",
     "--trust")
   local header, first, second = test.read(folder .. "/t.csv"):match("^(.-)\n(.-)\n(.-)\n$")
-  test.equal(header, "label,rows,status,ms,spread,gflops,gbps,model_ms,registers,device,reason")
-  assert(first:find([[^"'=1%+1, ""a"" b",2,modelled,,,,,[%d.e-]+,,H100,$]]), first)
-  test.contains(second, [["'=1+1, ""a"" b",-1,error,,,,,,,,]])
+  test.equal(header, "rows,parameter_status,status,ms,spread,gflops,gbps,model_ms,registers,device,reason")
+  assert(first:find([[^2,"'=1%+1, ""a"" b",modelled,,,,,[%d.e-]+,,H100,$]]), first)
+  test.contains(second, [[-1,"'=1+1, ""a"" b",error,,,,,,,,]])
 end)
 
 test.case("`on` chooses where a GPU schedule is judged", function()
@@ -200,6 +215,8 @@ test.case("`on` chooses where a GPU schedule is judged", function()
   end
   use("matmul", {M = 16, N = 16, K = 8})
   test.rejects(function() tune(function() split("i", 2) end, {}, {on = "gpu"}) end, "no loop is bound to the GPU")
+  local mixed = tune(function(p) if p.rows > 0 then threads(p) end end, {rows = {0, 2}})
+  test.contains(mixed[2].reason, 'the first candidate had none; choose with on="gpu"')
   test.contains(session(SMALL .. THREADS .. 'tune(threads, {rows={2, 4}}, {on="gpu"})').errors, "tune: ", "driver")
 end)
 

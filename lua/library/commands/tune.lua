@@ -53,10 +53,14 @@ local function add_row(tuning, row)
   end
 end
 
+local function program_key()
+  return target() .. ir()
+end
+
 -- Takes a candidate's steps, and queues its program. Returns a status and a reason if it gets no further.
 local function propose(tuning, sweep, number)
   if tuning.schedule(tuning.space:candidate(number)) == false then return "skipped", "the function returned false" end
-  local text = ir()
+  local text = program_key()
   local twin = tuning.number_of[text]
   if twin then return "duplicate", "the same program as " .. tuning.space:describe(tuning.space:candidate(twin)) end
   local added, problem, is_fatal = sweep:add(number)
@@ -69,8 +73,8 @@ local function try(tuning, sweep, number)
   local finished, status, reason = dry_run(propose, tuning, sweep, number)
   if not finished then
     reason = tostring(status):gsub("^lua/library/%S+: ", "")
-    status = reason:find("refused: ", 1, true) and "refused" or "error"
-    reason = reason:match("refused: (.*)") or reason
+    local refusal = reason:match("^refused: (.*)") or reason:match("^[^\n]-:%d+: refused: (.*)")
+    status, reason = refusal and "refused" or "error", refusal or reason
   end
   if status and not tuning.stopped then add_row(tuning, {number = number, status = status, reason = reason}) end
 end
@@ -97,7 +101,7 @@ local function headline(tuning, seconds)
   local best = tuning.best
   local place = not best and "" or best.ms and ("\nchecked and measured on " .. best.device:gsub("^cpu$", "the CPU"))
     or ("\nNothing was measured: these are ranked by the cost model of the %s%s"):format(best.device,
-      best.registers and "" or ", and with no NVRTC, spills go unseen")
+      best.registers and "" or ", and with no NVRTC to hand, spills go unseen")
   return ("tune tried %d of %d candidates in %.1f s%s%s"):format(#tuning.rows, tuning.space.size, seconds,
     ENDINGS[tuning.stopped] or "", place)
 end
@@ -106,7 +110,7 @@ local function adopt_winner(tuning)
   local best = tuning.best
   local function take_steps()
     tuning.schedule(tuning.space:candidate(best.number))
-    return tuning.number_of[ir()]
+    return tuning.number_of[program_key()]
   end
   if select(2, dry_run(take_steps)) ~= best.number then
     return loopwright.warn("the winner's steps were not taken: called again, the function gave another program")
@@ -116,9 +120,9 @@ local function adopt_winner(tuning)
     if best.ms then sweeps.record(best) end
     note(("The best of %d candidates, %s: %s"):format(#tuning.rows, best.ms and "by measurement" or "by the model",
       tuning.space:describe(best.parameters)))
-    mark("tuned")
+    if not steps()[here()].mark then mark("tuned") end
   end)
-  loopwright.report(('the winner is step %d, marked "tuned"'):format(here()))
+  loopwright.report(("the winner is step %d, marked %q"):format(here(), loopwright.quietly(steps)[here()].mark))
 end
 
 local latest
@@ -126,6 +130,12 @@ local latest
 local function tune(schedule, space, options)
   if type(schedule) ~= "function" then
     error("expected a function and a space, as in tune(schedule_matmul, {BM={64, 128}})")
+  end
+  for _, name in ipairs(type(space) == "table" and OPTIONS or {}) do
+    if space[name] ~= nil and type(space[name]) ~= "table" then
+      error(("`%s` is an option, and goes in a table after the space: tune(schedule, space, {%s=...})"):format(name,
+        name))
+    end
   end
   options = options or {}
   check_options(options)

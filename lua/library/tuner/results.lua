@@ -89,11 +89,15 @@ function results.summary(rows, space)
   return table.concat(lines, "\n")
 end
 
+local function rounded(value)
+  return math.type(value) == "float" and tonumber(("%.6g"):format(value)) or value
+end
+
 -- A spreadsheet runs text that starts like a formula, unless an apostrophe comes first.
 local function cell(value)
   if value == nil then return "" end
   if math.type(value) == "integer" then return tostring(value) end
-  if math.type(value) == "float" then return (("%.6g"):format(value):gsub(",", ".")) end
+  if math.type(value) == "float" then return ("%.14g"):format(value) end
   local text = Space.spell(value):gsub("%s*%c[%s%c]*", " "):gsub("^%s*[=+@-]", "'%0")
   return text:find('[,;"]') and '"' .. text:gsub('"', '""') .. '"' or text
 end
@@ -108,9 +112,12 @@ function results.csv(rows, space)
     for _, name in ipairs(COLUMNS) do table.insert(cells, cell(field(name))) end
     return table.concat(cells, ",") .. "\n"
   end
-  local lines = {line(tostring, tostring)}
+  local is_field = {}
+  for _, name in ipairs(COLUMNS) do is_field[name] = true end
+  local lines = {line(function(name) return is_field[name] and "parameter_" .. name or name end, tostring)}
   for _, row in ipairs(rows) do
-    table.insert(lines, line(function(name) return row.parameters[name] end, function(name) return row[name] end))
+    table.insert(lines,
+      line(function(name) return row.parameters[name] end, function(name) return rounded(row[name]) end))
   end
   return table.concat(lines)
 end

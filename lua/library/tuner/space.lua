@@ -2,7 +2,7 @@
 local loopwright = require "loopwright"
 local inspect = require "loopwright.inspect"
 
-local LARGEST = 1000000000
+local LARGEST, DEEPEST_COPY = 1000000000, 4
 
 ---@class Space
 ---@field names string[] sorted
@@ -16,13 +16,21 @@ local function gcd(a, b)
   return a
 end
 
+local function copy(value, depth)
+  if type(value) ~= "table" or depth > DEEPEST_COPY or getmetatable(value) then return value end
+  local copied = {}
+  for key, item in pairs(value) do copied[key] = copy(item, depth + 1) end
+  return copied
+end
+
 ---@param given table<string, any> a list of values for each name; anything else is the name's one value
 ---@return Space
 function Space.new(given)
   if type(given) ~= "table" or #given > 0 then error("the space gives values by name, as in {BM={64, 128}}") end
   local space = setmetatable({names = loopwright.keys(given), values = {}, varying = {}, size = 1}, Space)
   for _, name in ipairs(space.names) do
-    local values = type(given[name]) == "table" and given[name] or {given[name]}
+    local is_list = type(given[name]) == "table" and (#given[name] > 0 or next(given[name]) == nil)
+    local values = is_list and given[name] or {given[name]}
     if #values == 0 then error(("%s needs a list of values, as in %s={64, 128}"):format(name, name)) end
     if #values > 1 then table.insert(space.varying, name) end
     space.values[name], space.size = values, space.size * #values
@@ -35,12 +43,12 @@ function Space.new(given)
 end
 
 ---@param number integer from 1 to `size`; 1 has the first value of each list
----@return table<string, any> parameters a new table
+---@return table<string, any> parameters a new table, which shares no list with the space
 function Space:candidate(number)
   local place, parameters = (number - 1) * self.stride % self.size, {}
   for _, name in ipairs(self.names) do
     local values = self.values[name]
-    parameters[name], place = values[place % #values + 1], place // #values
+    parameters[name], place = copy(values[place % #values + 1], 1), place // #values
   end
   return parameters
 end
