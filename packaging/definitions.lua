@@ -2,7 +2,8 @@
 local completion = require "loopwright.completion"
 local loopwright = require "loopwright"
 
--- The types of parameters and options, by their names in the signatures. Others take any value.
+-- The types of parameters and options, by their names in the signatures. Others take any value. A name that
+-- means something else in one command is also given after that command's.
 local TYPES = {}
 for kind, names in pairs {
   string = "loop buffer statement path name text format axis type instruction architecture arch old new at across " ..
@@ -13,6 +14,7 @@ for kind, names in pairs {
   ["integer|integer[]"] = "factors",
   ["integer[]"] = "order",
   ["function"] = "body",
+  table = "tune.space",
 } do
   for name in names:gmatch("%S+") do TYPES[name] = kind end
 end
@@ -20,13 +22,13 @@ end
 -- With no program loaded, the prompt's completion offers just the fixed words for a place in a call. They are
 -- suggestions: any string passes.
 local function type_of(name, typed)
-  local kinds = {}
-  if TYPES[name] == "string" then
+  local kinds, kind = {}, TYPES[typed:match("[%w_]+") .. "." .. name] or TYPES[name] or "any"
+  if kind == "string" then
     for _, word in ipairs(select(2, assert(dry_run(completion.complete, typed .. '"'))).matches) do
       kinds[#kinds + 1] = ("%q"):format(word)
     end
   end
-  kinds[#kinds + 1] = TYPES[name] or "any"
+  kinds[#kinds + 1] = kind
   return table.concat(kinds, "|")
 end
 
