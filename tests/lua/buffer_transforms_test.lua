@@ -233,7 +233,7 @@ test.case("split_reduction in contiguous chunks, or interleaved", function()
       for i in 3:
         buffer S_part: f32[1, 4]
         for k1_init in 4:
-          S_part[0, k1_init] = -inf
+          S_part[0, k1_init] = nan
         for k0 in 3:
           for k1 in 4:
             if 4 * k0 + k1 < 11:
