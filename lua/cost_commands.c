@@ -9,18 +9,17 @@
 
 Workload entry_workload(Arena *arena, const Entry *entry) {
     const Program *original = entry->load->outcome.program;
-    return (Workload){program_operations(arena, original), program_traffic(original), NULL};
+    return (Workload){program_operations(arena, original), program_traffic(original), {0}};
 }
 
-// ptxas's count for each launch, or NULL where the program cannot be compiled here.
-static const int64_t *ask_registers(Invocation *call, const Device *device) {
+// ptxas's count for each launch, or none where the program cannot be compiled here.
+static RegisterCounts ask_registers(Invocation *call, const Device *device) {
     Call question =
         call_on_string(call->arena, "launches", target_for_architecture(device->architecture)->name);
     const Datum *launches = session_ask(call->session, call->arena, "queries", question);
-    int64_t *registers =
-        launches->items.count ? NEW_ARRAY(call->arena, int64_t, launches->items.count) : NULL;
+    RegisterCounts registers = {0};
     for (int i = 0; i < launches->items.count; i++)
-        registers[i] = datum_field(launches->items.items[i], "registers")->integer;
+        PUSH(call->arena, registers, datum_field(launches->items.items[i], "registers")->integer);
     return registers;
 }
 
@@ -65,7 +64,7 @@ static const Datum *describe_estimate(Arena *arena, const Estimate *estimate, Wo
     for (int i = 0; i < LENGTH(figures); i++)
         datum_set(arena, result, figures[i].key, datum_number(arena, figures[i].figure));
     datum_set(arena, result, "modelled", datum_boolean(arena, true));
-    datum_set(arena, result, "compiled", datum_boolean(arena, workload.registers != NULL));
+    datum_set(arena, result, "compiled", datum_boolean(arena, workload.registers.count > 0));
     datum_set(arena, result, "gpu", datum_string(arena, estimate->device->name));
     datum_set(arena, result, "limited_by", datum_string(arena, estimate->occupancy.limited_by));
     datum_set(arena, result, "bound_by", datum_string(arena, estimate->bound_by));
@@ -100,7 +99,7 @@ static const char *estimate_text(Arena *arena, const Estimate *estimate, Workloa
     text_format(&text,
                 "\na block: %" PRId64 " threads, %" PRId64 " bytes shared, %" PRId64 " registers each (%s)",
                 estimate->threads, estimate->shared_memory, estimate->registers,
-                workload.registers ? "from ptxas" : "a guess");
+                workload.registers.count ? "from ptxas" : "a guess");
     text_format(&text, "\noccupancy: %d of %d warps, limited by %s", estimate->occupancy.warps,
                 estimate->occupancy.most_warps, estimate->occupancy.limited_by);
     text_format(&text, "\nroofline: %.3g ms with no cache, bound by %s; %.3g ms with a perfect one\n%s",

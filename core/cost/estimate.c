@@ -55,11 +55,19 @@ static void describe_heaviest_launch(Arena *arena, const Placement *placement, W
     estimate->blocks = integer_multiply(region->grid[0], integer_multiply(region->grid[1], region->grid[2]));
     estimate->threads = region->threads;
     estimate->shared_memory = region->shared_bytes;
-    estimate->registers = workload.registers
-                              ? workload.registers[heaviest]
+    estimate->registers = workload.registers.count
+                              ? workload.registers.items[heaviest]
                               : integer_min(region_registers(placement, heaviest), MAX_THREAD_REGISTERS);
     estimate->occupancy =
         device_occupancy(estimate->device, estimate->threads, estimate->registers, estimate->shared_memory);
+}
+
+// They may have come from another machine.
+static bool counts_fit(RegisterCounts registers, const Placement *placement) {
+    bool fit = registers.count == placement->regions.count;
+    for (int i = 0; i < registers.count; i++)
+        fit &= registers.items[i] >= 0 && registers.items[i] <= MAX_THREAD_REGISTERS;
+    return fit;
 }
 
 bool estimate_program(Arena *arena, const Program *program, const Device *device, Workload workload,
@@ -69,6 +77,8 @@ bool estimate_program(Arena *arena, const Program *program, const Device *device
         return false;
     if (!placement->regions.count)
         return error_set(error, ERROR_USAGE, "the program does nothing");
+    if (workload.registers.count && !counts_fit(workload.registers, placement))
+        return error_set(error, ERROR_SYSTEM, "the compiler's counts of registers do not fit the program");
     *estimate = (Estimate){program, device, placement_costs(arena, placement),
                            .teraflops = device_teraflops(arena, device, program)};
     double passes = 0;

@@ -7,10 +7,11 @@
 enum { FEW_WARPS = 8 };
 
 // What the model is told about a program.
+typedef LIST(int64_t) RegisterCounts;
 typedef struct Workload {
     double flops;             // its useful arithmetic
     double array_bytes;       // each input read once, and each output written once
-    const int64_t *registers; // ptxas's count for each launch, or NULL to guess
+    RegisterCounts registers; // ptxas's count for each launch, or none to guess
 } Workload;
 
 typedef struct Estimate {
@@ -33,7 +34,7 @@ typedef struct Estimate {
     const char *advice;       // a sentence on the worst cost, then a line with a step to try
 } Estimate;
 
-// Fails, saying why, for a program that cannot be placed on a GPU.
+// Fails, saying why, for a program that cannot be placed on a GPU, or counts that cannot be its own.
 bool estimate_program(Arena *arena, const Program *program, const Device *device, Workload workload,
                       Estimate *estimate, Error *error);
 

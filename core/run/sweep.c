@@ -136,7 +136,7 @@ static bool describe(Sweep *sweep, Candidate *candidate, Job job, Error *error) 
     sweep->architecture = job.target->architecture;
     candidate->target = job.target;
     candidate->workload =
-        (Workload){program_operations(arena, job.original), program_traffic(job.original), NULL};
+        (Workload){program_operations(arena, job.original), program_traffic(job.original), {0}};
     candidate->request = job_compilation(arena, &job, sweep->architecture, error);
     candidate->program = candidate->request ? program_recheck(arena, job.program, job.target, error) : NULL;
     return candidate->program != NULL;
@@ -197,7 +197,7 @@ static bool accept_compiled(Sweep *sweep, Candidate *candidate, const Datum *lau
     }
     if (most)
         field_set_integer(arena, candidate->result, "registers", most);
-    candidate->workload.registers = most ? registers : NULL;
+    candidate->workload.registers = (RegisterCounts){registers, most ? launches->items.count : 0, 0};
     if (spilled && !sweep->keeps_spills)
         finish(sweep, candidate, "spills", arena_format(arena, "%" PRId64 " bytes spilled", spilled));
     else if (sweep->mode == SWEEP_MODEL)
