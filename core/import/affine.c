@@ -18,9 +18,8 @@ typedef struct Cursor {
 static const Index *evaluate(Importer *importer, const Parameters *parameters, Nodes nodes);
 
 void check_index(Importer *importer, const Index *index) {
-    enum { MAX_TERMS = 400 };
-    if (index_weight(index, MAX_TERMS) > MAX_TERMS)
-        fail(importer, "an index may have at most %d terms", MAX_TERMS);
+    if (index_weight(index, MAX_INDEX_TERMS) > MAX_INDEX_TERMS)
+        fail(importer, "an index may have at most %d terms", MAX_INDEX_TERMS);
     // Products stick at a limit, and a later division would make that pass for the true value.
     if (index_largest_number(index) > MAX_INDEX_CONSTANT)
         fail(importer, "the numbers in an index must stay within 2^40");

@@ -9,8 +9,8 @@
 // The height of an expression's tree, which bounds every later recursion over it.
 enum { MAX_EXPRESSION_HEIGHT = 400 };
 
-// Work on an index, or on the conditions of one test, grows faster than their number.
-enum { MAX_INDEX_TERMS = 1000, MAX_CONDITIONS = 256 };
+// Work on the conditions of one test grows faster than their number.
+enum { MAX_CONDITIONS = 256 };
 
 typedef enum NodeKind {
     NODE_NUMBER,

@@ -7,7 +7,13 @@
 #include "core/ir/index.h"
 #include "core/ir/type.h"
 
-enum { MAX_RANK = 16, MAX_NESTING = 96, MAX_STATEMENTS = 20000, MAX_PARAMETERS = 4096 };
+enum {
+    MAX_RANK = 16,
+    MAX_NESTING = 96,
+    MAX_STATEMENTS = 20000,
+    MAX_PARAMETERS = 4096,
+    MAX_INDEX_TERMS = 400
+};
 
 // The largest integer that may be written in a size or an index.
 #define MAX_INDEX_CONSTANT (INT64_C(1) << 40)

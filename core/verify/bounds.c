@@ -25,7 +25,11 @@ static bool is_computable(const Index *index, const Scope *scope) {
 
 static const Index *check_computable(Rewriter *rewriter, const Index *index, const Scope *scope) {
     Verifier *verifier = rewriter->user;
-    if (!is_computable(index, scope))
+    // A step can multiply the terms of an index, until the parser would not read the program back.
+    if (index_weight(index, MAX_INDEX_TERMS) > MAX_INDEX_TERMS)
+        verifier_report(verifier, FINDING_BOUNDS, name_of("index terms"), NULL, NULL,
+                        "an index may have at most %d terms", MAX_INDEX_TERMS);
+    else if (!is_computable(index, scope))
         verifier_report(
             verifier, FINDING_BOUNDS, verifier->program->name, NULL, NULL,
             "the index %s is too large: its numbers must stay within 2^40, and its value within 2^59",
