@@ -3,6 +3,7 @@
 
 #include "core/history/journal.h"
 #include "core/history/literal.h"
+#include "core/history/title.h"
 #include "tests/libfuzzer/target.h"
 
 static void ignore_pulse(void *user) {

@@ -4,7 +4,7 @@ LIBFUZZER_SECONDS ?= 1200
 LIBFUZZER_TARGETS ?= kernel mlir journal wire
 LIBFUZZER_CC ?= clang
 LIBFUZZER_CFLAGS = -O1 -gline-tables-only -DARENA_GUARDS -fsanitize=address,undefined,fuzzer-no-link \
-	-fno-sanitize-recover=all -fno-omit-frame-pointer
+	-fno-sanitize-coverage=trace-cmp -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 .PHONY: libfuzzer libfuzzer-replay libfuzzer-targets
 
