@@ -185,6 +185,7 @@ Item reduction_start(Importer *importer, const char *kind, Item type) {
                                                  : OPERATOR_NONE;
     if (!update || word_in(kind, "maxu minu maxui minui"))
         fail(importer, "a reduction by `%s` is not supported", kind);
+    expect_not_memref(importer, type);
     fill_extents(importer, &type, (Nodes){0});
     type.value = value_literal(importer->arena, update_identity(update, type.type));
     return type;

@@ -227,6 +227,9 @@ void fill_extents(Importer *importer, Item *item, Nodes values);
 // The memory space of a memref type, for an allocation here.
 Space read_space(Importer *importer, const Node *type);
 
+// Fails if the result of an operation that makes no buffer is said to be a memref.
+void expect_not_memref(Importer *importer, Item result);
+
 // Fails unless two items could have one shape; or are also of one type.
 void expect_same_shape(Importer *importer, Item a, Item b);
 void expect_alike(Importer *importer, Item a, Item b);

@@ -99,7 +99,7 @@ static void lower_store(Importer *importer, Op *op, int variant) {
 
 Item use_memref(Importer *importer, Node *value) {
     Item array = use(importer, value);
-    if (array.form != FORM_MEMREF || array.value->kind != VALUE_LOAD)
+    if (array.form != FORM_MEMREF)
         fail_at(importer, value, "expected a memref");
     return array;
 }

@@ -80,6 +80,11 @@ Space read_space(Importer *importer, const Node *type) {
     return SPACE_DEFAULT;
 }
 
+void expect_not_memref(Importer *importer, Item result) {
+    if (result.form == FORM_MEMREF)
+        fail(importer, "its result cannot be a memref");
+}
+
 void expect_same_shape(Importer *importer, Item a, Item b) {
     if (a.shape.rank != b.shape.rank)
         fail(importer, "one operand has %d dimensions, and another %d", a.shape.rank, b.shape.rank);

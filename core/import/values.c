@@ -24,6 +24,9 @@ static void check_indices(Importer *importer, const Value *value) {
 }
 
 static void define_at(Importer *importer, Node *name, int64_t position, Item item) {
+    // Whatever takes a memref counts on a buffer behind it.
+    if (!item.value || item.value->kind != VALUE_LOAD)
+        expect_not_memref(importer, item);
     bool is_heavy = item.value && value_weight(item.value, HEAVIEST_EXPRESSION) > HEAVIEST_EXPRESSION;
     if (item.value)
         check_indices(importer, item.value);

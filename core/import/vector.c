@@ -120,6 +120,7 @@ static void lower_broadcast(Importer *importer, Op *op, int variant) {
     (void)variant;
     Arena *arena = importer->arena;
     Item source = use(importer, expect_operands(importer, op, 1).items[0]), type = result_type(importer, op);
+    expect_not_memref(importer, type);
     fill_extents(importer, &type, node_named(op->items, "[", 0)->children);
     Point place = {.rank = source.shape.rank};
     if (place.rank > type.shape.rank || source.form == FORM_MEMREF)

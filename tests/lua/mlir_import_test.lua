@@ -343,3 +343,15 @@ test.case("a buffer view keeps its place among the arguments", function()
     }]]
   test.contains(ir(), "kernel f(view: f32[2], y: f32[2], out out0: f32[2])")
 end)
+
+test.case("a memref with no buffer behind it is turned down where it is made", function()
+  for _, made in ipairs {
+    "tensor.empty() : memref<4xf32>", "ub.poison : memref<4xf32>", "arith.constant dense<1.0> : memref<4xf32>",
+    "vector.broadcast %x : f32 to memref<4xf32>", "vector.reduction <add>, %v : vector<4xf32> into memref<f32>",
+  } do
+    test.rejects(function()
+      open_text(("func.func @f(%%x: f32, %%v: vector<4xf32>) {\n%%m = %s\nlinalg.fill ins(%%x) outs(%%m)\nreturn\n}")
+        :format(made))
+    end, "f.mlir:2:6: " .. made:match("[%w.]+") .. ": its result cannot be a memref")
+  end
+end)
