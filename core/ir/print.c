@@ -94,8 +94,8 @@ Comparison condition_as_comparison(Arena *arena, Condition condition) {
                             condition.relation == RELATION_ZERO ? "==" : "!="};
     if (!subtracted->count)
         return (Comparison){added, index_constant(arena, -constant), ">="};
-    if (added->count && constant == 0)
-        return (Comparison){subtracted, added, "<="};
+    if ((added->count && constant == 0) || constant == MAX_INDEX_CONSTANT)
+        return (Comparison){subtracted, index_offset(arena, added, constant), "<="};
     return (Comparison){subtracted, index_offset(arena, added, constant + 1), "<"};
 }
 

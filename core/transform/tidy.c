@@ -65,6 +65,16 @@ static int64_t constant_test(const Value *value) {
     return a < 0 || b < 0 || result < 0 || result > INT8_MAX ? -1 : result;
 }
 
+// Whether the parser would take the value's text for arithmetic on indices.
+static bool is_only_integers(const Value *value) {
+    bool is_only = value->kind == VALUE_LITERAL
+                       ? value->literal.is_integer
+                       : value->kind == VALUE_OPERATION && value->operation <= OPERATOR_NEGATE;
+    for (int i = 0; i < value->operand_count && is_only; i++)
+        is_only = is_only_integers(value->operands[i]);
+    return is_only;
+}
+
 static const Value *tidy_value(Rewriter *rewriter, const Value *rebuilt, const Value *original,
                                const Scope *scope) {
     Tidying *tidying = rewriter->user;
@@ -81,6 +91,13 @@ static const Value *tidy_value(Rewriter *rewriter, const Value *rebuilt, const V
                        : -1;
     if (test >= 0)
         return rebuilt->operands[test ? 1 : 2];
+    // One whose outcome may depend on its type has to stay a test of values.
+    if (rebuilt->kind == VALUE_OPERATION && rebuilt->operation == OPERATOR_SELECT &&
+        is_only_integers(rebuilt->operands[0]))
+        return value_operation(arena, OPERATOR_SELECT,
+                               value_operation(arena, OPERATOR_ADD, rebuilt->operands[0],
+                                               value_index(arena, index_constant(arena, 0)), NULL),
+                               rebuilt->operands[1], rebuilt->operands[2]);
     if (rebuilt->kind == VALUE_OPERATION)
         return value_operation(arena, rebuilt->operation, rebuilt->operands[0], rebuilt->operands[1],
                                rebuilt->operands[2]);

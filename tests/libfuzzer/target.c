@@ -19,6 +19,10 @@ void require_explained(const Error *error) {
 }
 
 void require_round_trip(Arena *arena, const Program *program) {
+    // A program with numbers that cannot be written says so, and is never run.
+    for (int i = 0; i < program->findings.count; i++)
+        if (strstr(program->findings.items[i].message, "is too large: its numbers"))
+            return;
     Error error = {0};
     const char *text = program_text(arena, program);
     const Program *again = program_parse(arena, (Source){text, "printed", NULL}, &error);

@@ -236,3 +236,20 @@ test.case("files as other editors save them", function()
     test.equal(ir(), plain)
   end
 end)
+
+test.case("a test that loses its loads is still computed in its type, and reads back", function()
+  for condition, wanted in pairs {["%s < 3"] = 1, ["%s"] = 1, ["%s + 56"] = 2, ["-%s / 100"] = 2} do
+    kernel(("kernel k(X: i8[2], out Y: i8[2]):\n  for i in 2: Y[i] = select(%s, 1, 2)")
+      :format(condition:format("select(i < 9, 200, X[i])")))
+    test.equal(eval{X = {0, 0}}.Y, {wanted, wanted}, condition)
+    local text = ir()
+    kernel(text)
+    test.equal(ir(), text)
+  end
+end)
+
+test.case("a comparison with the largest number reads back", function()
+  kernel "kernel k(out y: i8):\n  for i in 4, j in 4:\n    if 1099511627776 * i + j <= 1099511627776: y = 1"
+  kernel(ir())
+  test.contains(ir(), "if 1099511627776 * i + j <= 1099511627776:")
+end)
