@@ -91,7 +91,7 @@ static const Index *covering_index(Arena *arena, const Group *group, int dimensi
             stride = integer_gcd(stride, integer_abs(rest->terms[j].coefficient));
     }
     const Index *start = index_offset(arena, common, cover.low);
-    if (cover.low == cover.high)
+    if (stride == 0 || cover.low == cover.high)
         return start;
     Name offset = name_of(arena_format(arena, "its offset %d", dimension));
     *scope = scope_declare(arena, *scope, offset, (cover.high - cover.low) / stride + 1);
@@ -159,15 +159,21 @@ static int compare_pairs(const void *left, const void *right) {
     return a->first != b->first ? a->first - b->first : a->second - b->second;
 }
 
-// The position of the first way that is possible, or -1.
-static int first_possible(const ConflictSearch *search, Party first, Party second) {
-    ArenaMark mark = arena_mark(search->context->arena);
+static bool find_way(const ConflictSearch *search, Party first, Party second, Dependence *found) {
     Dependences ways = search->ways(search, first, second);
-    int way = 0;
-    while (way < ways.count && !question_possible(ways.items[way].question))
-        way++;
+    for (int i = 0; i < ways.count; i++) {
+        *found = ways.items[i];
+        if (question_possible(found->question))
+            return true;
+    }
+    return false;
+}
+
+static bool may_conflict(const ConflictSearch *search, Party first, Party second) {
+    ArenaMark mark = arena_mark(search->context->arena);
+    bool is_possible = find_way(search, first, second, &(Dependence){0});
     arena_rewind(search->context->arena, mark);
-    return way < ways.count ? way : -1;
+    return is_possible;
 }
 
 static void try_members(Descent *descent, const Group *firsts, const Group *seconds) {
@@ -177,8 +183,7 @@ static void try_members(Descent *descent, const Group *firsts, const Group *seco
             if (descent->wants_all)
                 PUSH(descent->search->context->arena, descent->pairs, pair);
             else if (compare_pairs(&pair, &descent->earliest) < 0 &&
-                     first_possible(descent->search, party_of(member(firsts, i)),
-                                    party_of(member(seconds, j))) >= 0)
+                     may_conflict(descent->search, party_of(member(firsts, i)), party_of(member(seconds, j))))
                 descent->earliest = pair;
         }
     }
@@ -195,7 +200,7 @@ static void descend(Descent *descent, Group *firsts, Group *seconds) {
         return;
     }
     Party first = examine(arena, firsts), second = examine(arena, seconds);
-    if (first.site && second.site && first_possible(descent->search, first, second) < 0)
+    if (first.site && second.site && !may_conflict(descent->search, first, second))
         return;
     bool halves_firsts = firsts->positions.count >= seconds->positions.count;
     Group *halves = halve(arena, halves_firsts ? firsts : seconds);
@@ -230,6 +235,7 @@ static void run(Descent *descent) {
 }
 
 bool conflict_find(ConflictSearch search, Interest interest, Dependence *found) {
+
     ArenaMark mark = arena_mark(search.context->arena);
     Descent descent = {&search, interest, .earliest = {INT_MAX, INT_MAX}};
     run(&descent);
@@ -238,9 +244,7 @@ bool conflict_find(ConflictSearch search, Interest interest, Dependence *found) 
         return false;
     Party first = party_of(search.firsts.items[descent.earliest.first]),
           second = party_of(search.seconds.items[descent.earliest.second]);
-    int way = first_possible(&search, first, second);
-    *found = search.ways(&search, first, second).items[way];
-    return true;
+    return find_way(&search, first, second, found);
 }
 
 void site_pairs_sort(SitePairs pairs) {

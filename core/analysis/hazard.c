@@ -112,6 +112,8 @@ Hazards phase_hazards(Context *context, const Placement *placement, const Region
             PUSH(arena, sites, site_with_runner(arena, event->site, event->thread));
         }
     }
+    if (!events.count)
+        return (Hazards){0};
     SitePairs pairs = conflict_candidates(
         (ConflictSearch){context, placement->program, sites, sites, between_threads, .outer = region->scope});
     add_overlapping(arena, placement, events, &pairs);

@@ -15,7 +15,7 @@ static void add_site(Collector *collector, Site site) {
     site.order = collector->order;
     site.declared = collector->outer;
     int position = map_find(collector->positions, site.access.buffer);
-    if (position >= 0) {
+    if (position >= 0 && collector->declared.items) {
         site.buffer = collector->declared.items[position].statement->buffer;
         site.declared = collector->declared.items[position].scope;
     } else {

@@ -94,7 +94,7 @@ static bool retry_after_crowd(Link *link, Error *error) {
     if (link->retries++ == MOST_RETRIES ||
         !memmem(link->child.complaints, link->child.complaint_length, sign, strlen(sign)))
         return false;
-    int tenths = 1 + (int)((int64_t)(1e6 * clock_seconds()) % (5 * link->retries));
+    int tenths = 1 + (int)((int64_t)(1e6 * clock_seconds()) % (5 * (int64_t)link->retries));
     return child_start(&link->child,
                        arena_format(link->arena, "sleep %d.%d; %s", tenths / 10, tenths % 10, link->launcher),
                        error);

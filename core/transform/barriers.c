@@ -110,7 +110,7 @@ static Candidates find_candidates(Arena *arena, const Region *region, Hazards ha
                              .loops = scope_variables(arena, event->uniform, region->scope).count});
     }
     Range reach = {0};
-    for (int i = 0; i < hazards.count; i++) {
+    for (int i = 0; i < hazards.count && candidates.count; i++) {
         if (i == 0 || !reach_alike(&hazards.items[i - 1], &hazards.items[i]))
             reach = hazard_reach(region, &hazards.items[i]);
         for (int j = next[reach.low]; j < candidates.count && candidates.items[j].event <= reach.high; j++) {
@@ -134,7 +134,7 @@ static void choose_barriers(Context *context, const Placement *placement, const 
             PUSH(arena, hazards, all.items[i]);
     int *separators = NEW_ARRAY(arena, int, hazards.count);
     Candidates candidates = find_candidates(arena, region, hazards, separators);
-    if (!candidates.count)
+    if (!candidates.count || !hazards.count)
         return;
     qsort(candidates.items, (size_t)candidates.count, sizeof(Candidate), compare_candidates);
     bool *removed = NEW_ARRAY(arena, bool, region->events.count);
