@@ -248,13 +248,20 @@ static LinkState accept_message(Link *link, Message message, Error *error) {
     return LINK_BUSY;
 }
 
+// A garbled header may promise a gigabyte, so room is made only in proportion to what has come.
+static void make_room(Link *link) {
+    size_t filled = link->payload_room, room = filled ? 16 * filled : 65536;
+    link->payload_room = room < link->payload_size ? room : link->payload_size;
+    link->payload = arena_copy(link->arena, link->payload, filled, link->payload_room);
+}
+
 static LinkState read_messages(Link *link, Error *error) {
     LinkState state = LINK_BUSY;
     for (int reads = 0; state == LINK_BUSY && reads < READS_AT_A_TIME; reads++) {
         bool in_header = link->received < WIRE_HEADER_BYTES;
         size_t done = in_header ? link->received : link->received - WIRE_HEADER_BYTES;
         ssize_t count = recv(link->child.channel, (in_header ? link->header : link->payload) + done,
-                             (in_header ? WIRE_HEADER_BYTES : link->payload_size) - done, 0);
+                             (in_header ? WIRE_HEADER_BYTES : link->payload_room) - done, 0);
         if (count <= 0)
             return is_hang_up(count) ? report_hang_up(link, error) : LINK_BUSY;
         link->received += (size_t)count;
@@ -262,7 +269,8 @@ static LinkState read_messages(Link *link, Error *error) {
         if (link->received == WIRE_HEADER_BYTES) {
             if (!wire_decode_header(link->header, &link->incoming, &link->payload_size, error))
                 return LINK_LOST;
-            link->payload = arena_allocate(link->arena, link->payload_size);
+            link->payload_room = 0;
+            make_room(link);
         }
         if (link->received == WIRE_HEADER_BYTES + link->payload_size) {
             link->received = 0;
@@ -270,6 +278,8 @@ static LinkState read_messages(Link *link, Error *error) {
                                      error))
                 return LINK_LOST;
             state = accept_message(link, link->incoming, error);
+        } else if (link->received == WIRE_HEADER_BYTES + link->payload_room && !in_header) {
+            make_room(link);
         }
     }
     return state;

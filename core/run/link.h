@@ -33,7 +33,7 @@ typedef struct Link {
     unsigned char header[WIRE_HEADER_BYTES];
     Message incoming;
     unsigned char *payload;
-    size_t payload_size;
+    size_t payload_size, payload_room;
     char activity[200];
     double activity_start, last_sign_of_life;
 } Link;

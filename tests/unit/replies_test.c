@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include <cmocka.h>
@@ -64,7 +65,28 @@ static void counts_of_registers_must_fit_the_program(void **state) {
     arena_release(&arena);
 }
 
+static void a_length_costs_memory_only_as_its_bytes_come(void **state) {
+    (void)state;
+    Arena arena = {0};
+    Runner *runner = runner_create((Listener){0});
+    // A reply of 2^29 bytes, of which 100,000 come.
+    const char *launcher = arena_format(
+        &arena,
+        "printf '%sLWRK\\%o\\0\\%o\\0\\0\\0\\0\\40\\0\\0\\0\\0'; head -c 100000 /dev/zero; :", WIRE_GREETING,
+        WIRE_VERSION, MESSAGE_REPLY);
+    runner_add_launchers(runner, (Launchers){&launcher, 1, 0});
+    Error error = {0};
+    Message reply;
+    assert_false(
+        runner_ask(runner, SIDE_GPU, &arena, (Message){.body = datum_table(&arena)}, &reply, &error));
+    assert_non_null(strstr(error.message, "was lost"));
+    assert_in_range(arena.total_bytes, 100000, 2000000);
+    runner_destroy(runner);
+    arena_release(&arena);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(counts_of_registers_must_fit_the_program)};
+    const struct CMUnitTest tests[] = {cmocka_unit_test(counts_of_registers_must_fit_the_program),
+                                       cmocka_unit_test(a_length_costs_memory_only_as_its_bytes_come)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
