@@ -209,8 +209,10 @@ static void descend(Descent *descent, Group *firsts, Group *seconds) {
 }
 
 static bool is_of_interest(const Descent *descent, const Site *first, const Site *second) {
-    if (!sites_may_conflict(first, second) || descent->interest == INTEREST_ANY)
-        return sites_may_conflict(first, second);
+    if (!sites_may_conflict(first, second))
+        return false;
+    if (descent->interest == INTEREST_ANY)
+        return true;
     bool is_reduction =
         dependence_is_reduction(descent->search->program, (Dependence){.first = first, .second = second});
     return descent->interest == INTEREST_FIXED
@@ -225,7 +227,7 @@ static void run(Descent *descent) {
     bool is_one_list =
         search->firsts.items == search->seconds.items && search->firsts.count == search->seconds.count;
     Groups seconds = is_one_list ? firsts : group_sites(arena, search->program, search->seconds);
-    for (int i = 0; i < firsts.first.count; i++) {
+    for (int i = 0; i < firsts.first.count && seconds.first.count; i++) {
         int buffer = map_find(seconds.buffers, member(firsts.first.items[i], 0)->access.buffer);
         for (Group *first = firsts.first.items[i]; first && buffer >= 0; first = first->next)
             for (Group *second = seconds.first.items[buffer]; second; second = second->next)
@@ -235,7 +237,6 @@ static void run(Descent *descent) {
 }
 
 bool conflict_find(ConflictSearch search, Interest interest, Dependence *found) {
-
     ArenaMark mark = arena_mark(search.context->arena);
     Descent descent = {&search, interest, .earliest = {INT_MAX, INT_MAX}};
     run(&descent);
