@@ -123,10 +123,18 @@ static Witness find_undefined(Context *context, const Site *read, Sites sites) {
     return witness;
 }
 
+// Whether a load is just stored, perhaps in another type, or with zeroes round it.
+static bool only_moves(const Site *read) {
+    const Value *value = read->statement->value;
+    while (value->kind == VALUE_CAST || value->kind == VALUE_TF32 ||
+           (value->kind == VALUE_GUARDED && value_is_zero(value->operands[1])))
+        value = value->operands[0];
+    return !read->statement->update && value == read->load;
+}
+
 static bool needs_search(Context *context, const Program *program, const Site *read, Sites sites) {
     // A cache may be filled with a whole window, of which the unwritten parts are never used.
-    if (read->load && statement_copied(program, read->statement, true) &&
-        program_buffer(program, read->statement->target.buffer)->space)
+    if (only_moves(read) && program_buffer(program, read->statement->target.buffer)->space)
         return false;
     for (int i = 0; i < sites.count; i++)
         if (sites.items[i]->writes && site_defines(context, sites.items[i], read, read->declared))

@@ -291,3 +291,17 @@ test.case("a maximum of nothing but NaNs stays NaN when it is split or shared ou
     end
   end
 end)
+
+test.case("a cache that is widened may still be filled with cells that nothing wrote", function()
+  kernel [[
+    kernel k(out C: f32[12, 7]):
+      for i in 12, j in 7:
+        C[i, j] = 0
+  ]]
+  split("i", 3)
+  split("i0", 3)
+  skew("i1", "i0_1", 2)
+  precision(cache_write("C", {space = "shared"}), "f64")
+  kernel(ir())
+  for _, finding in ipairs(findings()) do test.equal(finding.kind, "unfinished") end
+end)
