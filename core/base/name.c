@@ -1,9 +1,9 @@
 #include "core/base/name.h"
 
 #include <ctype.h>
-#include <stdint.h>
 #include <string.h>
 
+#include "core/base/table.h"
 #include "core/base/text.h"
 
 // An open-addressed set, kept at most half full.
@@ -14,10 +14,7 @@ static struct {
 } interned;
 
 static Name *slot_for(const char *bytes, size_t length) {
-    uint64_t hash = 14695981039346656037U;
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char)bytes[i]) * 1099511628211U;
-    for (size_t position = hash;; position++) {
+    for (size_t position = hash_bytes(0, bytes, length);; position++) {
         Name *slot = &interned.slots[position & (interned.capacity - 1)];
         if (!*slot || (strncmp(*slot, bytes, length) == 0 && (*slot)[length] == '\0'))
             return slot;

@@ -5,18 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/table.h"
+
 // Lines and words are compared by their hashes.
 typedef struct Keys {
     uint64_t *items;
     int count;
 } Keys;
-
-static uint64_t hash_bytes(const char *bytes, size_t length) {
-    uint64_t hash = 14695981039346656037U;
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char)bytes[i]) * 1099511628211U;
-    return hash;
-}
 
 static int *unmatched(Arena *arena, int count) {
     return memset(NEW_ARRAY(arena, int, count), -1, sizeof(int) * (size_t)count);
@@ -111,7 +106,7 @@ static size_t word_length(const char *text) {
 }
 
 static uint64_t whole_line_key(const char *line) {
-    return hash_bytes(line, strlen(line));
+    return hash_bytes(0, line, strlen(line));
 }
 
 // Lines that begin alike are taken as edits of each other. A loop is known by its variable's first letter,
@@ -121,7 +116,7 @@ static uint64_t line_start_key(const char *line) {
     size_t length = is_loop ? 5 : word_length(line);
     if (strncmp(line, "buffer ", 7) == 0)
         length = 7 + word_length(line + 7);
-    return hash_bytes(line, length);
+    return hash_bytes(0, line, length);
 }
 
 static Keys line_keys(Arena *arena, TextLines lines, int start, int end, uint64_t (*key)(const char *)) {
@@ -183,7 +178,7 @@ static Keys word_keys(Arena *arena, const char *line) {
     Keys keys = {NEW_ARRAY(arena, uint64_t, strlen(line)), 0};
     for (; *line; line += word_length(line))
         if (*line != ' ')
-            keys.items[keys.count++] = hash_bytes(line, word_length(line));
+            keys.items[keys.count++] = hash_bytes(0, line, word_length(line));
     return keys;
 }
 
