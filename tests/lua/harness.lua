@@ -1,7 +1,6 @@
 -- What the Lua tests are written with. tests/run gives each file tests/lua/*_test.lua and
 -- tests/terminal/*_test.lua to `loopwright run --trust`, from the repository's root. A file with the line
--- "-- needs: softgpu" gets the software GPU as its driver, and one with "-- needs: hasty-cc" a C compiler that
--- hardly optimises.
+-- "-- needs: softgpu" gets the software GPU as its driver.
 --
 --   local test = require "tests.lua.harness"
 --   test.case("split names its loops", function()

@@ -1,5 +1,4 @@
 -- needs: softgpu
--- needs: hasty-cc
 local bench = require "loopwright.bench"
 local promise = require "tests.lua.promise"
 local test = require "tests.lua.harness"
