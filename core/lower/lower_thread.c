@@ -48,9 +48,10 @@ static void lower_thread_loop(Lowering *lowering, const Statement *loop, Positio
         lowering, loop, shared ? layout_first_holder(arena, shared, *unclaimed) : *unclaimed, position.scope);
     // Once ptxas sees that a warp's lanes agree on their warpgroup, it keeps the descriptors of its tiles in
     // uniform registers. That counts where arithmetic on the lanes competes with the wgmmas for issue slots.
+    // A lone warpgroup's number must stay a constant, since it may index registers.
     ((Node *)lowering->nodes->items[lowering->nodes->count - 1])->is_broadcast =
-        loop->binding == BINDING_WARPGROUP && lowering->placement->shares_fragments &&
-        block_binds(loop->body, binding_is_instruction);
+        loop->binding == BINDING_WARPGROUP && loop_extent(loop) > 1 &&
+        lowering->placement->shares_fragments && block_binds(loop->body, binding_is_instruction);
     position.scope = scope_enter(arena, position.scope, loop);
     lower_lane_partials(lowering, loop, position.scope);
     const Statement *inner = loop->body.count == 1 ? loop->body.items[0] : NULL;
