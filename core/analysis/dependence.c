@@ -7,16 +7,56 @@
 
 #include "core/base/text.h"
 #include "core/ir/print.h"
+#include "core/ir/simplifier.h"
 
 bool sites_may_conflict(const Site *a, const Site *b) {
     return a->access.buffer == b->access.buffer && (a->writes || b->writes);
 }
 
+// One dimension of two accesses, or several that have been joined.
+typedef struct Coordinate {
+    const Index *indices[2];
+    int64_t extent; // 0 once it has been joined to another
+} Coordinate;
+
+// Joins two dimensions into one if they are digits of a number, as after collapse, and that makes them
+// simpler. The solver is very slow to see that equal digits make equal numbers.
+static bool join_digits(Arena *arena, const Site *const sites[2], Coordinate *high, Coordinate *low) {
+    Coordinate joined = {.extent = integer_multiply(high->extent, low->extent)};
+    int gain = 0;
+    for (int side = 0; side < 2; side++) {
+        Range range = index_range(low->indices[side], sites[side]->scope);
+        if (range.low < 0 || range.high >= low->extent || !joined.extent ||
+            joined.extent > MAX_INDEX_CONSTANT)
+            return false;
+        const Index *sum = index_add_scaled(arena, low->indices[side], low->extent, high->indices[side]);
+        joined.indices[side] = index_simplify(arena, sum, sites[side]->scope);
+        gain += index_weight(sum, MAX_INDEX_TERMS) - index_weight(joined.indices[side], MAX_INDEX_TERMS);
+    }
+    if (gain > 0) {
+        *high = joined;
+        low->extent = 0;
+    }
+    return gain > 0;
+}
+
 Question question_same_element(Context *context, const Site *first, const Site *second, const Scope *shared) {
     Question question = question_between(context, first->scope, second->scope, shared);
+    Coordinate coordinates[MAX_RANK];
+    // Tiles on the chip are too small for this to pay.
+    bool may_join = first->buffer && (!first->buffer->space || first->buffer->space == SPACE_GLOBAL);
     for (int i = 0; i < first->access.rank; i++)
-        question =
-            question_with(question, constraint_equal(first->access.indices[i], second->access.indices[i]));
+        coordinates[i] = (Coordinate){{first->access.indices[i], second->access.indices[i]},
+                                      may_join ? integer_max(1, first->buffer->shape[i]) : 1};
+    for (int low = first->access.rank - 1; low > 0 && may_join; low--)
+        for (int high = low - 1; high >= 0 && index_has(coordinates[low].indices[0], TERM_REMAINDER); high--)
+            if (join_digits(context->arena, (const Site *[]){first, second}, &coordinates[high],
+                            &coordinates[low]))
+                break;
+    for (int i = 0; i < first->access.rank; i++)
+        if (coordinates[i].extent)
+            question = question_with(question,
+                                     constraint_equal(coordinates[i].indices[0], coordinates[i].indices[1]));
     return question;
 }
 

@@ -317,6 +317,31 @@ void footprint_follow_sizes(Arena *arena, Footprint *footprint) {
     }
 }
 
+bool footprint_align(Arena *arena, Footprint *footprint, int64_t lanes) {
+    int last = footprint->sites.items[0]->access.rank - 1;
+    if (last < 0 || footprint->axes.count == footprint->owners)
+        return false;
+    Axis *axis = &footprint->axes.items[footprint->axes.count - 1];
+    const Index *along = index_variable(arena, axis->variable), *whole, *rest;
+    index_divide_terms(arena, index_subtract(arena, footprint->element[last], along), lanes, &whole, &rest);
+    if (axis->varying || !index_is_constant(rest) ||
+        !index_equal(footprint->cell[footprint->rank - 1], along))
+        return false;
+    int64_t lead = floor_remainder(rest->constant, lanes);
+    footprint->element[last] = index_offset(arena, footprint->element[last], -lead);
+    axis->extent = footprint->shape[footprint->rank - 1] = ceiling_divide(axis->extent + lead, lanes) * lanes;
+    for (int i = 0; i < footprint->sites.count; i++)
+        for (int j = 0; j < footprint->positions[i].count; j++)
+            if (footprint->positions[i].items[j].variable == axis->variable)
+                footprint->positions[i].items[j].value =
+                    index_offset(arena, footprint->positions[i].items[j].value, lead);
+    footprint->scope = footprint->outer;
+    for (int i = 0; i < footprint->axes.count; i++)
+        footprint->scope = scope_declare(arena, footprint->scope, footprint->axes.items[i].variable,
+                                         footprint->axes.items[i].extent);
+    return true;
+}
+
 bool footprint_by_loops(Context *context, Sites sites, const Scope *outer, LoopGroups groups,
                         Footprint *footprint) {
     Arena *arena = context->arena;
@@ -414,9 +439,21 @@ static bool bears_on_element(Arena *arena, const Footprint *footprint, Condition
     return index_uses_any(condition.index, used);
 }
 
-Conditions footprint_guard(Context *context, const Footprint *footprint, Coverage coverage) {
+Conditions footprint_bounds(Context *context, const Footprint *footprint, Conditions guard) {
     Arena *arena = context->arena;
     const Buffer *source = footprint->sites.items[0]->buffer;
+    for (int i = 0; i < source->rank; i++) {
+        const Index *index = footprint->element[i];
+        const Condition *bounds = buffer_bounds_on(arena, source, i, index).items;
+        for (int end = 0; end < 2; end++)
+            if (!proves(context, scope_assume(arena, footprint->scope, guard), bounds[end]))
+                PUSH(arena, guard, bounds[end]);
+    }
+    return guard;
+}
+
+Conditions footprint_guard(Context *context, const Footprint *footprint, Coverage coverage) {
+    Arena *arena = context->arena;
     Conditions guard = {0}, tried = {0};
     bool only_writes = coverage == COVERAGE_WRITTEN;
     int *order = NEW_ARRAY(arena, int, footprint->sites.count);
@@ -436,14 +473,7 @@ Conditions footprint_guard(Context *context, const Footprint *footprint, Coverag
                 PUSH(arena, guard, candidate);
         }
     }
-    for (int i = 0; i < source->rank; i++) {
-        const Index *index = footprint->element[i];
-        const Condition *bounds = buffer_bounds_on(arena, source, i, index).items;
-        for (int end = 0; end < 2; end++)
-            if (!proves(context, scope_assume(arena, footprint->scope, guard), bounds[end]))
-                PUSH(arena, guard, bounds[end]);
-    }
-    return guard;
+    return footprint_bounds(context, footprint, guard);
 }
 
 bool footprint_is_filled_by(Context *context, const Footprint *footprint, int site, Conditions guard) {

@@ -40,6 +40,13 @@ Footprint footprint_of(Context *context, Sites sites, const Scope *outer, Owners
 // Where the footprint holds all of a dimension that follows run-time sizes, makes its own follow them too.
 void footprint_follow_sizes(Arena *arena, Footprint *footprint);
 
+// Widens the footprint's rows at both ends to whole groups of `lanes` of the source's elements. It does
+// nothing, and returns false, unless its rows have no gaps and start a constant distance into such a group.
+bool footprint_align(Arena *arena, Footprint *footprint, int64_t lanes);
+
+// Conditions on the axes under which the element exists, added to those that are given.
+Conditions footprint_bounds(Context *context, const Footprint *footprint, Conditions guard);
+
 // Loops that count one dimension together, the first slowest.
 typedef LIST(Names) LoopGroups;
 

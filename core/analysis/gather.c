@@ -2,6 +2,8 @@
 // the lookup is put back round the element's first index.
 #include "core/analysis/gather.h"
 
+#include "core/analysis/preimage.h"
+
 // So many rows are gathered even from a table that has fewer, so that a schedule of tiles suits every size.
 enum { MOST_TILE_ROWS = 256 };
 
@@ -54,7 +56,6 @@ static bool see_through(Arena *arena, Site *sites, int count, int dimension, con
               values = atom_range(index->terms[gather.term], NULL);
         bool is_tile = dimension < sites[i].access.rank - 1 && rows.high - rows.low < MOST_TILE_ROWS;
         if (!is_tile && rows.high - rows.low >= values.high - values.low)
-
             return false;
     }
     for (int i = 0; i < count; i++) {
@@ -91,4 +92,19 @@ Footprint footprint_of_reads(Context *context, Sites sites, const Scope *outer, 
             footprint.element[i] =
                 with_argument(arena, first->access.indices[i], gathers[i], footprint.element[i]);
     return footprint;
+}
+
+Conditions footprint_lookups_defined(Context *context, const Program *program, const Footprint *footprint) {
+    Arena *arena = context->arena;
+    Atoms lookups = {0};
+    Conditions defined = {0};
+    for (int i = 0; i < footprint->sites.items[0]->access.rank; i++)
+        index_collect_atoms(arena, footprint->element[i], TERM_LOOKUP, &lookups);
+    for (int i = 0; i < lookups.count; i++) {
+        Sites loads = lookup_sites(arena, program, lookups.items[i].lookup, 0, footprint->scope);
+        for (int j = 0; j < loads.count; j++)
+            conditions_add_all(arena, &defined,
+                               element_defined_where(context, program, loads.items[j]->access));
+    }
+    return defined;
 }

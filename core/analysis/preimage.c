@@ -132,9 +132,50 @@ static bool proves_simplified(Context *context, const Scope *scope, Conditions c
     return true;
 }
 
+// Whether a scope has this very condition among its own.
+static bool scope_says(Arena *arena, const Scope *scope, Condition condition) {
+    for (const Scope *entry = scope; entry; entry = entry->parent) {
+        for (int i = 0; i < entry->conditions.count && (!entry->negated || entry->conditions.count == 1);
+             i++) {
+            Condition own = entry->negated ? condition_negate(arena, entry->conditions.items[i])
+                                           : entry->conditions.items[i];
+            own = condition_simplify(arena, own, scope);
+            if (own.relation == condition.relation && index_equal(own.index, condition.index))
+                return true;
+        }
+    }
+    return false;
+}
+
 bool site_covers(Context *context, const Site *site, const Scope *outer, const Scope *scope,
                  const Index *const *element) {
     return proves_simplified(context, scope, site_preimage(context->arena, site, outer, element).conditions);
+}
+
+bool site_is_guarded_from(Context *context, const Site *write, const Site *other) {
+    Arena *arena = context->arena;
+    Substitution own = site_preimage(arena, write, write->declared, write->access.indices).iteration,
+                 others = site_preimage(arena, write, write->declared, other->access.indices).iteration;
+    // The element must tell which iteration wrote it, at least in the loops that the guard uses.
+    Names untold = {0};
+    for (int i = 0; i < own.count; i++)
+        if (!index_equal(index_simplify(arena, own.items[i].value, write->scope),
+                         index_variable(arena, own.items[i].variable)))
+            PUSH(arena, untold, own.items[i].variable);
+    for (const Scope *entry = write->scope; scope_depth(entry) > scope_depth(write->declared);
+         entry = entry->parent) {
+        for (int i = 0; i < entry->conditions.count && (!entry->negated || entry->conditions.count == 1);
+             i++) {
+            Condition guard = entry->conditions.items[i];
+            if (index_uses_any(guard.index, untold) || index_has(guard.index, TERM_LOOKUP))
+                continue;
+            guard.index = index_substitute(arena, guard.index, others);
+            Condition opposite = entry->negated ? guard : condition_negate(arena, guard);
+            if (scope_says(arena, other->scope, condition_simplify(arena, opposite, other->scope)))
+                return true;
+        }
+    }
+    return false;
 }
 
 bool site_is_injective(Context *context, const Site *site, const Scope *outer) {
@@ -182,4 +223,17 @@ const Site *first_undefined_read(Context *context, Sites sites, const Scope *out
             return sites.items[read];
     }
     return NULL;
+}
+
+Conditions element_defined_where(Context *context, const Program *program, Access element) {
+    if (!element.rank || program_buffer(program, element.buffer)->role != ROLE_TEMPORARY)
+        return (Conditions){0};
+    Sites sites = buffer_sites(context->arena, program, element.buffer);
+    const Site *write = sites.count && sites.items[0]->writes ? sites.items[0] : NULL;
+    for (int i = 1; i < sites.count && write; i++)
+        if (sites.items[i]->writes || !site_covers(context, write, write->declared, sites.items[i]->scope,
+                                                   sites.items[i]->access.indices))
+            write = NULL;
+    return write ? site_preimage(context->arena, write, write->declared, element.indices).conditions
+                 : (Conditions){0};
 }

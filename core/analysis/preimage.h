@@ -22,6 +22,11 @@ bool site_covers(Context *context, const Site *site, const Scope *outer, const S
 // Whether no two iterations of the site in one pass through `outer` touch one element.
 bool site_is_injective(Context *context, const Site *site, const Scope *outer);
 
+// A quick way to see that a write never touches what another site does: one of its guards, said of the
+// element, fails wherever that site runs. Asking about the pair is slow where the guards are on digits, as a
+// gathered tile's are.
+bool site_is_guarded_from(Context *context, const Site *write, const Site *other);
+
 // Whether the write provably comes first to every element that the read touches, in one pass through `outer`.
 bool site_defines(Context *context, const Site *write, const Site *read, const Scope *outer);
 
@@ -32,3 +37,7 @@ bool site_defines_where(Arena *arena, const Site *write, const Site *read, const
 // The first of some sites of one buffer, in program order, that reads without one of the others provably
 // coming first in the same pass through `outer`; or NULL.
 const Site *first_undefined_read(Context *context, Sites sites, const Scope *outer);
+
+// Conditions under which an element of a temporary array has been written, and which all its reads meet.
+// There are none unless one assignment writes the array.
+Conditions element_defined_where(Context *context, const Program *program, Access element);

@@ -67,6 +67,13 @@ bool stage_as_asked(Step *step, bool writes) {
     if ((at.name && !step_require_no_instruction(step, at)) ||
         !choose_read(step, at.name, source->name, &staging))
         return false;
+    if (!step_flag(step, "align", &staging.aligns))
+        return false;
+    // What the wider rows take in must be defined, and no other thread may be writing it.
+    if (staging.aligns && source->role != ROLE_INPUT && source->role != ROLE_CONST)
+        return step_refuse(
+            step, "align reads elements that the loop does not, so it suits only an input, and %s is written",
+            source->name);
     staging.source = source->name;
     staging.at = at.name;
     staging.order = order->kind == DATUM_NIL ? NULL : permutation;

@@ -344,7 +344,14 @@ static Conditions fill_guard(Step *step, const Staging *staging, const Footprint
             site_covers(step->context, site, site->declared, filling, footprint->element))
             return loose;
     }
-    return written ? footprint_guard(step->context, footprint, COVERAGE_TOUCHED) : loose;
+    if (!written)
+        return loose;
+    // The guards of the reads may exclude an unwritten element only together, as those of a triangle's two
+    // sides do.
+    Conditions touched = footprint_guard(step->context, footprint, COVERAGE_TOUCHED);
+    Access element = {staging->source, footprint->sites.items[0]->access.rank, footprint->element};
+    conditions_add_all(step->arena, &touched, element_defined_where(step->context, step->program, element));
+    return touched;
 }
 
 bool stage(Step *step, const Staging *staging) {
@@ -379,12 +386,17 @@ bool stage(Step *step, const Staging *staging) {
     if (!sites.count)
         return false;
     if ((!staging->writes && !check_reads_are_fresh(step, staging, all, sites, span.scope)) ||
-        !find_footprint(step, staging, sites, span.scope, &footprint) ||
-        !shape_cache(step, staging, &footprint, cache, dimensions))
+        !find_footprint(step, staging, sites, span.scope, &footprint))
+        return false;
+    bool is_widened = staging->aligns && footprint_align(arena, &footprint, staging->vector);
+    if (!shape_cache(step, staging, &footprint, cache, dimensions))
         return false;
     Redirection redirection = {&footprint, cache, dimensions,
                                staging->writes ? shared_reduction(step, sites, span.scope) : OPERATOR_NONE};
-    Conditions touched = fill_guard(step, staging, &footprint), changed = {0};
+    Conditions changed = {0}, touched = is_widened ? footprint_bounds(context, &footprint, (Conditions){0})
+                                                   : fill_guard(step, staging, &footprint);
+    if (!staging->writes && step->program->has_lookups)
+        conditions_add_all(arena, &touched, footprint_lookups_defined(context, step->program, &footprint));
     bool all_changed_are_written = false;
     if (staging->writes) {
         changed = footprint_guard(context, &footprint, COVERAGE_WRITTEN);

@@ -14,6 +14,7 @@ typedef struct Staging {
     int order_count;  // how many of the last dimensions `order` permutes
     LoopGroups by;    // if set, the cache has a dimension for each of these groups instead
     int64_t vector;
+    bool aligns;     // true if the rows of an input's cache are widened to whole, aligned vectors
     LIST(int) reads; // which of the reads of the source inside `at` are staged, from 0; empty for all
 } Staging;
 

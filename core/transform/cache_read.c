@@ -12,7 +12,7 @@ static bool apply(Step *step) {
 
 const Transform transform_cache_read = {
     .name = "cache_read",
-    .signature = "cache_read(buffer, {at=, space=, order=, by=, vector=, read=, copy=})",
+    .signature = "cache_read(buffer, {at=, space=, order=, by=, vector=, align=, read=, copy=})",
     .summary = "Copy what a loop's body reads of a buffer into a cache, and read that. Returns the cache.",
     .description =
         "The copy is made in each iteration of `at`, or once if there is none. `space` is `\"shared\"`, "
@@ -22,7 +22,8 @@ const Transform transform_cache_read = {
         "thread reads, without the gaps. `order={2, 1}` transposes the cache. `by={loops}` gives it one "
         "dimension for each of those loops, which packs panels and builds im2col; a list in place of a loop "
         "counts one dimension with several. `vector=n` copies n "
-        "elements at a time. `read=n` stages only the n-th of the reads inside `at`, as a matrix times its "
+        "elements at a time, and `align=true` widens an input's rows to whole vectors, as a window's halo "
+        "needs. `read=n` stages only the n-th of the reads inside `at`, as a matrix times its "
         "own "
         "transpose needs. `copy=\"tma\"` has TMA fill a shared cache, and the block wait for it; `stream` "
         "fills ahead. It makes no difference whether loops are bound before or after.",
@@ -30,6 +31,6 @@ const Transform transform_cache_read = {
                "\"block.y\"); bind(\"j0\", \"block.x\")\nbind(\"i1\", \"thread.y\"); bind(\"j1\", "
                "\"thread.x\")\ncache_read(\"A\", {at=\"k0\", space=\"shared\"})",
     .argument_count = 1,
-    .options = {"at", "space", "order", "by", "vector", "read", "copy"},
+    .options = {"at", "space", "order", "by", "vector", "align", "read", "copy"},
     .apply = apply,
 };

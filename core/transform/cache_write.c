@@ -16,7 +16,8 @@ const Transform transform_cache_write = {
     .signature = "cache_write(buffer, {at=, space=, order=, by=, vector=, copy=})",
     .summary = "Keep what a loop's body writes of a buffer in a cache, and copy it out at the end. Returns "
                "the cache.",
-    .description = "The options are those of `cache_read`, but for `read`. The old values are copied in only "
+    .description = "The options are those of `cache_read`, but for `align` and `read`. The old values are "
+                   "copied in only "
                    "if the body may "
                    "read them, and only what it writes is copied out. A temporary that is used nowhere else "
                    "is simply replaced by the cache. With `copy=\"tma\"`, a shared cache is stored by TMA, "

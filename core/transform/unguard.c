@@ -140,6 +140,7 @@ static bool is_unobserved(const Supposition *supposition, const Site *write) {
             read->scope =
                 scope_assume(supposition->step->arena, read->scope, supposition->needed[read->order]);
         if ((read->load || (read->reads && read->statement->pair)) && read->buffer == write->buffer &&
+            !site_is_guarded_from(supposition->step->context, write, read) &&
             question_possible(
                 question_same_element(supposition->step->context, write, read, write->declared)))
             return false;
@@ -169,7 +170,8 @@ static bool loads_zero(const Supposition *supposition, const Site *load) {
             continue;
         if (!write.reads && value->kind == VALUE_GUARDED && value_is_zero(value->operands[1]))
             write.scope = scope_assume(supposition->step->arena, write.scope, value->conditions);
-        if (question_possible(
+        if (!site_is_guarded_from(supposition->step->context, &write, load) &&
+            question_possible(
                 question_same_element(supposition->step->context, load, &write, load->declared)))
             return false;
     }

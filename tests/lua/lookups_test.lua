@@ -208,3 +208,18 @@ test.case("a guard on a lookup that was moved out of another is simplified as lo
   kernel(text)
   test.equal(ir(), text)
 end)
+
+test.case("a gathered cache looks up no index that a cache of the indices lacks", function()
+  kernel [[
+kernel k(E: i32[35], D: f32[1000], out C: f32):
+  C = 0
+  for k in 35:
+    let p = E[k] in 0..1000
+    C += D[p]
+]]
+  split("k", 3)
+  cache_read("E")
+  cache_read("D")
+  test.contains(ir(), "if D_0 < 35:")
+  test.agrees()
+end)
