@@ -272,9 +272,10 @@ typedef struct Printer {
     Listing listing;
     Names loops;
     const Program *program;
-    Atoms lets;  // the lookups that have a name here
-    Names names; // those names
-    Name own;    // the loop or buffer that must say that it is no copy; or NULL
+    Atoms lets;       // the lookups that have a name here
+    Names names;      // those names
+    Name own;         // the loop or buffer that must say that it is no copy; or NULL
+    bool only_counts; // true if the text of a line matters only where it decides how many lines there are
 } Printer;
 
 static void add_line(Printer *printer, int depth, const char *text, Block statements) {
@@ -447,7 +448,8 @@ static void print_block(Printer *printer, Block block, int depth) {
             print_nest(printer, statement, depth);
             continue;
         }
-        add_line(printer, depth, line_text(printer, with_lookups_named(printer, statement)),
+        add_line(printer, depth,
+                 printer->only_counts ? "" : line_text(printer, with_lookups_named(printer, statement)),
                  block_slice(block, i, i + 1));
         if (statement->kind == STATEMENT_IF || statement->kind == STATEMENT_ONCE)
             print_block(printer, statement->body, depth + 1);
@@ -465,8 +467,11 @@ static void print_size(Text *text, const Size *size) {
         text_format(text, " = %" PRId64, size->value);
 }
 
-Listing program_listing(Arena *arena, const Program *program) {
-    Printer printer = {.arena = arena, .program = program, .own = program_misleading_name(arena, program)};
+static Listing list_program(Arena *arena, const Program *program, bool only_counts) {
+    Printer printer = {.arena = arena,
+                       .program = program,
+                       .only_counts = only_counts,
+                       .own = program_misleading_name(arena, program)};
     Text heading = {.arena = arena};
     text_format(&heading, "kernel %s(", program->name);
     for (int i = 0, sizes = 0; i + sizes < program->parameters.count + program->sizes.count;) {
@@ -486,8 +491,12 @@ Listing program_listing(Arena *arena, const Program *program) {
     return printer.listing;
 }
 
+Listing program_listing(Arena *arena, const Program *program) {
+    return list_program(arena, program, false);
+}
+
 void program_number_lines(Arena *arena, Program *program) {
-    Listing listing = program_listing(arena, program);
+    Listing listing = list_program(arena, program, true);
     for (int line = 0; line < listing.count; line++)
         for (int i = 0; i < listing.items[line].statements.count; i++)
             ((Statement *)listing.items[line].statements.items[i])->line = line + 1;

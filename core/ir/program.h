@@ -186,6 +186,8 @@ typedef struct Program {
     Findings findings;       // filled in by loading and by each step
     const char *description; // its launches and reductions in words; NULL until it has been verified
     LIST(SizeParameter) sizes;
+    int64_t serial; // no two results of program_copy have the same, so it can key what is worked out from one
+    bool is_settled;   // true if a step made it, so that settling it again would change nothing
     bool has_lookups;  // true if it was loaded with a `let`; no step adds one
     bool reassociated; // true if a step since loading reordered a floating-point reduction
     bool rounded;      // true if a step since loading asked for other rounding

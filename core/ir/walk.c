@@ -318,6 +318,7 @@ static Block copy_statement_hook(Rewriter *rewriter, Statement *rebuilt, const S
 }
 
 Program *program_copy(Arena *arena, const Program *program) {
+    static _Atomic int64_t copies;
     Program model = *program;
     model.parameters = (Buffers){0};
     model.sizes.items = NULL;
@@ -331,6 +332,7 @@ Program *program_copy(Arena *arena, const Program *program) {
     Rewriter rewriter = {arena, .index = copy_index_hook, .statement = copy_statement_hook};
     Program *copy =
         program_with_body(arena, &model, walk_block((Walk){&rewriter, false}, program->body, NULL));
+    copy->serial = ++copies;
     copy->description = program->description ? arena_string(arena, program->description) : NULL;
     for (int i = 0; i < program->findings.count; i++) {
         Finding finding = program->findings.items[i];

@@ -181,7 +181,14 @@ Block block_tidy(Context *context, const Program *program, Block block, const Sc
 
 Program *program_tidy(Context *context, const Program *program) {
     program = program->has_lookups ? program_with_lookups_marked(context->arena, program) : program;
-    return program_with_body(context->arena, program, block_tidy(context, program, program->body, NULL));
+    Block body = {0};
+    for (int i = 0; i < program->body.count; i++) {
+        Block one = block_slice(program->body, i, i + 1);
+        block_append(context->arena, &body,
+                     map_has(context->untouched, one.items[0]) ? one
+                                                               : block_tidy(context, program, one, NULL));
+    }
+    return program_with_body(context->arena, program, block_slice(body, 0, body.count));
 }
 
 Block block_simplify(Arena *arena, Block block, const Scope *scope) {

@@ -28,17 +28,18 @@ Program *program_without_barriers(Arena *arena, const Program *program) {
 }
 
 // Adds a barrier after each statement that every thread of a block reaches.
-static Block add_candidates(Arena *arena, Block block, bool repeats) {
+static Block add_candidates(const Context *context, Block block, bool repeats) {
+    Arena *arena = context->arena;
     Block result = {0};
     for (int i = 0; i < block.count; i++) {
         const Statement *statement = block.items[i];
         bool is_loop = statement->kind == STATEMENT_LOOP;
-        if (!(is_loop && binding_is_thread(statement->binding)) &&
+        if (!(is_loop && binding_is_thread(statement->binding)) && !map_has(context->untouched, statement) &&
             block_binds(block_slice(block, i, i + 1), binding_is_thread)) {
             Statement *copy = statement_with_body(
                 arena, statement,
-                add_candidates(arena, statement->body, is_loop && !statement_needs_host(statement)));
-            copy->otherwise = add_candidates(arena, statement->otherwise, false);
+                add_candidates(context, statement->body, is_loop && !statement_needs_host(statement)));
+            copy->otherwise = add_candidates(context, statement->otherwise, false);
             statement = copy;
         }
         PUSH(arena, result, statement);
@@ -152,10 +153,18 @@ Program *program_with_barriers(Context *context, const Program *program) {
     Arena *arena = context->arena;
     if (!block_binds(program->body, binding_is_thread))
         return program_with_body(arena, program, program->body);
-    const Program *crowded = program_with_body(arena, program, add_candidates(arena, program->body, false));
+    const Program *crowded = program_with_body(arena, program, add_candidates(context, program->body, false));
     const Placement *placement = program_placement(context, crowded);
     Map kept = {0};
     for (int i = 0; i < placement->regions.count; i++)
-        choose_barriers(context, placement, &placement->regions.items[i], &kept);
-    return program_with_body(arena, program, drop_barriers(arena, crowded->body, kept));
+        if (!map_has(context->untouched, placement->regions.items[i].statements.items[0]))
+            choose_barriers(context, placement, &placement->regions.items[i], &kept);
+    Block body = {0};
+    for (int i = 0; i < crowded->body.count; i++) {
+        int position = map_find(context->untouched, crowded->body.items[i]);
+        block_append(arena, &body,
+                     position >= 0 ? block_of(arena, context->settled[position])
+                                   : drop_barriers(arena, block_slice(crowded->body, i, i + 1), kept));
+    }
+    return program_with_body(arena, program, block_slice(body, 0, body.count));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/base/arena.h"
+#include "core/base/map.h"
 #include "core/target/architecture.h"
 
 typedef struct isl_ctx isl_ctx;
@@ -17,6 +18,10 @@ typedef struct Context {
     const Placement *placement; // the placement that was made last
     int64_t operations;         // the work done on questions so far, in multiplications of a coefficient
     bool reassociated;          // true if a proof relied on reordering a floating-point reduction
+    // The outermost block loops that the step has left as they were, with and without their barriers. The
+    // last step settled and verified them. Each has the position in `settled` of the one with barriers.
+    Map untouched;
+    const struct Statement *const *settled;
 } Context;
 
 // The isl context, made on first use, with a fresh allowance of `operations`. Effort is counted this way,

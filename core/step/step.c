@@ -12,6 +12,7 @@
 #include "core/rewrite/tidy.h"
 #include "core/settle/settle.h"
 #include "core/step/report.h"
+#include "core/step/untouched.h"
 #include "core/verify/verify.h"
 
 const Transform *transform_find(const char *name) {
@@ -63,6 +64,7 @@ const Program *program_load(Arena *arena, Source source, const Target *target, E
 const Program *program_recheck(Arena *arena, const Program *program, const Target *target, Error *error) {
     Context context = {.arena = &(Arena){0}, .target = target, .error = error};
     Program *copy = program_copy(context.arena, program);
+    copy->is_settled = false;
     examine(&context, copy, program_has_finding(program, FINDING_UNDEFINED));
     return keep(arena, &context, copy);
 }
@@ -148,11 +150,13 @@ static bool refuse_new_faults(Step *step, const Program *before, Findings findin
 
 static Program *run_step(Step *step, const Program *before, Rules rules) {
     Context *context = step->context;
+    const Program *bare = step->program;
     if (!read_options(step) || !step->transform->apply(step) || !check_form(step))
         return NULL;
     bool reassociates = context->reassociated;
     step->program = program_with_marks_mended(step->arena, before, step->program);
     const Program *transformed = step->program;
+    note_untouched_launches(context, before, bare, transformed);
     if (!settle(step) || !check_form(step))
         return NULL;
     step->program = program_with_marks_mended(step->arena, transformed, step->program);
@@ -168,6 +172,7 @@ static Program *run_step(Step *step, const Program *before, Rules rules) {
             "reassociates: a floating-point reduction runs in another order, so its last bits may change");
     after->reassociated |= context->reassociated;
     after->rounded |= step->rounded;
+    after->is_settled = true;
     // A refusal cites the lines on the screen, but findings that stay must cite the new ones.
     if (findings.count || before->findings.count)
         examine(context, after, program_has_finding(before, FINDING_UNDEFINED));

@@ -86,10 +86,14 @@ static Block check_deciding(Rewriter *rewriter, Statement *rebuilt, const Statem
 }
 
 void verify_bounds(Verifier *verifier) {
+    Block top = verifier->program->body, touched = {0};
+    for (int i = 0; i < top.count; i++)
+        if (!map_has(verifier->context->untouched, top.items[i]))
+            PUSH(verifier->arena, touched, top.items[i]);
     rewrite_block(&(Rewriter){verifier->arena, verifier, .index = check_computable,
                               .statement = verifier->program->has_lookups ? check_deciding : NULL},
-                  verifier->program->body, NULL);
-    Sites sites = program_sites(verifier->arena, verifier->program);
+                  touched, NULL);
+    Sites sites = block_sites(verifier->arena, verifier->program, touched, NULL);
     for (int i = 0; i < sites.count; i++)
         check_site(verifier, sites.items[i]);
 }

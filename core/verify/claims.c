@@ -91,6 +91,8 @@ static void check_asynchronous(Verifier *verifier, const Statement *copy) {
 static void check_block(Verifier *verifier, Block block, const Scope *scope) {
     for (int i = 0; i < block.count; i++) {
         const Statement *statement = block.items[i];
+        if (!scope && map_has(verifier->context->untouched, statement))
+            continue;
         if (statement->kind == STATEMENT_ASSIGN && statement->asynchronous)
             check_asynchronous(verifier, statement);
         Binding binding = statement->kind == STATEMENT_LOOP ? statement->binding : BINDING_NONE;

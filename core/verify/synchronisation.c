@@ -33,6 +33,11 @@ static void check_hazard(Verifier *verifier, const Region *region, const Hazard 
 void verify_synchronisation(Verifier *verifier) {
     for (int i = 0; i < verifier->placement->regions.count; i++) {
         const Region *region = &verifier->placement->regions.items[i];
+        // Only the form with barriers has been proven, and settling may have stopped before it put those
+        // back.
+        int position = map_find(verifier->context->untouched, region->statements.items[0]);
+        if (position >= 0 && verifier->context->settled[position] == region->statements.items[0])
+            continue;
         Hazards hazards = region_hazards(verifier->context, verifier->placement, region);
         for (int j = 0; j < hazards.count; j++)
             check_hazard(verifier, region, &hazards.items[j]);

@@ -241,3 +241,25 @@ test.case("together checks the limits only at its end", function()
   end)
   test.equal(findings(), {})
 end)
+
+test.case("a launch that a step leaves alone keeps its barriers, unless a buffer that it uses changes", function()
+  kernel [[
+kernel k(X: f32[4, 64], out Y: f32[4, 64]):
+  buffer T: f32[4, 64]
+  for i in 4 @ block.x:
+    buffer S: f32[64]
+    for j in 64 @ thread.x: S[j] = X[i, j]
+    barrier
+    barrier
+    for l in 64 @ thread.x: T[i, l] = S[63 - l]
+  for m in 4, n in 64: Y[m, n] = T[m, n]
+]]
+  local function barriers() return select(2, ir():gsub("barrier", "")) end
+  bind("m", "block.x")
+  test.equal(barriers(), 1)
+  bind("n", "thread.x")
+  test.equal({barriers(), findings()}, {1, {}})
+  permute("T", {2, 1})
+  test.equal({barriers(), findings()}, {1, {}})
+  test.agrees()
+end)
