@@ -115,6 +115,12 @@ static bool is_exponential(const Value *value) {
     return is_operation(value, OPERATOR_EXP) || is_operation(value, OPERATOR_EXP2);
 }
 
+bool is_only_exponential(const Value *value) {
+    while (value->kind == VALUE_CAST && type_is_float(value->type))
+        value = value->operands[0];
+    return is_exponential(value);
+}
+
 static bool match_deviation(Arena *arena, const Value *value, Type type, Repair *repair) {
     int rate = rate_position(value, type);
     if (rate < 0) {
@@ -275,6 +281,7 @@ static TermForm classify_operation(Classifying *classifying, const Value *value,
         !(is_operation(value, OPERATOR_NEGATE) ||
           (are_alike && (is_operation(value, OPERATOR_ADD) || is_operation(value, OPERATOR_SUBTRACT)))))
         return other();
+    form.repair.may_underflow |= forms[1].repair.may_underflow;
     form.value =
         value_operation(arena, value->operation, form.value, are_alike ? forms[1].value : NULL, NULL);
     return form;
@@ -284,8 +291,11 @@ static TermForm classify_operation(Classifying *classifying, const Value *value,
 static TermForm converted(TermForm form, Type inner, Type cast, Type type) {
     bool is_idle = inner == cast && cast == type;
     // An exponential is at most 1 whether or not its centre is final, so no type overflows on it.
-    bool may_round = form.kind == FORM_TERM && form.repair.exponential && !form.repair.factors.count &&
-                     type_is_float(cast) && (type_row(cast)->saturates_at == 0 || is_exponential(form.value));
+    bool may_round = form.kind == FORM_TERM && form.repair.exponential && type_is_float(cast) &&
+                     ((type_row(cast)->saturates_at == 0 && !form.repair.factors.count) ||
+                      is_only_exponential(form.value));
+    form.repair.may_underflow |= !is_idle && form.repair.factors.count &&
+                                 type_row(cast)->lowest_exponent > type_row(TYPE_F32)->lowest_exponent;
     return is_idle || may_round ? form : other();
 }
 

@@ -16,6 +16,7 @@ typedef struct Repair {
     bool is_square;       // true if the term is `(x - centre) * (x - centre)`
     const Value *x, *centre;
     Multipliers factors; // these are the same for every term of an element, and have been taken out of it
+    bool may_underflow;  // true if they were taken out of a cast to a type of less range than f32's
 } Repair;
 
 // An assignment that uses an unfinished value: a sum, or the definition of a scalar that only sums use.
@@ -58,6 +59,9 @@ const Value *value_without_constants(const Value *value, Type type);
 
 // Recognises an exponential of `x - centre` under positive constants, whatever x and the centre are.
 bool match_exponential(Arena *arena, const Value *value, Type type, Repair *repair);
+
+// Whether a value is an exponential, with at most casts to floats round it.
+bool is_only_exponential(const Value *value);
 
 // The exponential of a repair, with another x and centre.
 const Value *repair_exponential(Arena *arena, const Repair *repair, const Value *x, const Value *centre);

@@ -158,6 +158,35 @@ static Access scale_of(Joining *fusion, const Site *maximum, const Repair *repai
     return scale;
 }
 
+static const Value *undefined_where(Arena *arena, const Value *test, const Value *value) {
+    return value_operation(arena, OPERATOR_SELECT, test, value_literal(arena, (Literal){.real = NAN}), value);
+}
+
+// Whether a factor divides by a sum of a maximum's own exponentials, as an earlier fusion left it. One of
+// those is 1, so the weights are no smaller without the factor.
+static bool divides_by_total(const Joining *fusion, Name maximum, Multiplier factor) {
+    Step *step = fusion->step;
+    OnlineSoftmax online;
+    if (!factor.divides || factor.value->kind != VALUE_LOAD ||
+        !find_online_softmax(step->context, step->program, fusion->all, fusion->first, maximum, &online))
+        return false;
+    Block later = block_collect(step->arena, fusion->behind, STATEMENT_ASSIGN);
+    for (int i = 0; i < later.count; i++) {
+        const Value *stored = later.items[i]->value;
+        if (later.items[i]->target.buffer == factor.value->access.buffer &&
+            (later.items[i]->update || !stored->operand_count ||
+             !value_equal(step->arena, stored,
+                          undefined_where(step->arena, stored->operands[0], factor.value))))
+            return false;
+    }
+    for (int i = 0; i < online.sums.count; i++) {
+        const Dependent *total = &online.sums.items[i].sum;
+        if (access_equal(total->site->access, factor.value->access) && is_only_exponential(total->value))
+            return true;
+    }
+    return false;
+}
+
 static bool repair_exponential_sum(Repairing *repairing) {
     Joining *fusion = repairing->fusion;
     Step *step = repairing->step;
@@ -185,6 +214,13 @@ static bool repair_exponential_sum(Repairing *repairing) {
                            site_text(arena, maximum));
     if (!same_terms(repairing, maximum))
         return false;
+    for (int i = 0; i < repair->factors.count && repair->may_underflow; i++)
+        if (!divides_by_total(fusion, name, repair->factors.items[i]))
+            return step_refuse(
+                step,
+                "without %s, a weight could vanish in its narrow type\n  %s\n  Only a division by the "
+                "sum of the exponentials, fused with their maximum already, can move out of such a cast.",
+                value_text(arena, repair->factors.items[i].value, (Names){0}), sum_text(repairing));
     Access scale = scale_of(fusion, maximum, repair);
     block_append(
         arena, &fusion->rescaling,
@@ -195,9 +231,7 @@ static bool repair_exponential_sum(Repairing *repairing) {
     if (repairing->has_term)
         is_undefined = value_operation(arena, OPERATOR_AND, is_undefined, repairing->has_term, NULL);
     append_assignment(arena, &repairing->finish, repairing->cell, OPERATOR_NONE,
-                      value_operation(arena, OPERATOR_SELECT, is_undefined,
-                                      value_literal(arena, (Literal){.real = NAN}),
-                                      value_load(arena, repairing->cell)));
+                      undefined_where(arena, is_undefined, value_load(arena, repairing->cell)));
     return true;
 }
 

@@ -255,3 +255,30 @@ test.case("random dependent reductions are repaired or refused, as each must be"
     assert((tally[what] or 0) >= least, what)
   end
 end)
+
+test.case("a division by the total moves out of a narrow weight, and no other factor does", function()
+  local function load_weights(type, factor)
+    kernel(([[
+kernel k(X: f32[40], V: f16[40], out Y: f32):
+  buffer top: f32
+  buffer total: f32
+  top = -inf
+  for a in 40: top max= X[a]
+  total = 0
+  for b in 40: total += exp(X[b] - top)
+  Y = 0
+  for c in 40: Y += %s(exp(X[c] - top) %s) * V[c]
+]]):format(type, factor))
+    fuse_reduction("a", "b")
+  end
+  load_weights("f16", "/ total")
+  fuse_reduction("a", "c")
+  test.contains(ir(), "Y += f16(exp(X[a] - top_shift)) * V[a]", "Y = Y / total")
+  test.agrees()
+  load_weights("f16", "* total")
+  test.refuses(function() fuse_reduction("a", "c") end, "without total, a weight could vanish in its narrow type")
+  -- bf16 has the range of f32.
+  load_weights("bf16", "* total")
+  fuse_reduction("a", "c")
+  test.agrees()
+end)
