@@ -353,6 +353,8 @@ const Index *index_replace(Arena *arena, const Index *index, Name variable, cons
 
 static int64_t typical_value(const Lookup *lookup, const int64_t *arguments) {
     int64_t span = integer_max(1, arguments[1] - arguments[0]), last = lookup->rising_length - 1;
+    if (lookup->is_fallback)
+        return arguments[0];
     if (last > 0)
         return arguments[0] + (int64_t)((double)integer_max(0, integer_min(last, arguments[2])) /
                                         (double)last * (double)(span - 1));

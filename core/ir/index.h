@@ -28,6 +28,9 @@ typedef struct Lookup {
     // If it is used as a bound, the length of the array that it reads, whose values are then presumed to
     // rise. Else 0.
     int64_t rising_length;
+    // True if it is `select(test, scalar, 0)`, the length of a loop that runs only if an earlier one found
+    // something wrong. That is presumed not to happen.
+    bool is_fallback;
 } Lookup;
 
 typedef enum TermKind {

@@ -90,6 +90,12 @@ static const Index *mark_lookup(void *user, const Lookup *lookup) {
     Lookup marked = *lookup;
     bool rises = lookup->value->operands[0]->kind == VALUE_LOAD &&
                  names_contain(marking->bounds, lookup->value->operands[0]->access.buffer);
+    const Value *choice = lookup->value;
+    while (choice->kind == VALUE_CAST)
+        choice = choice->operands[0];
+    marked.is_fallback = choice->kind == VALUE_OPERATION && choice->operation == OPERATOR_SELECT &&
+                         choice->operands[1]->kind == VALUE_LOAD && !choice->operands[1]->access.rank &&
+                         value_is_zero(choice->operands[2]);
     marked.rising_length =
         rises ? program_buffer(marking->program, lookup->value->operands[0]->access.buffer)->shape[0] : 0;
     return index_lookup(marking->arena, lookup_anchored(marking->arena, &marked, anchors));

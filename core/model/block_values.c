@@ -149,7 +149,7 @@ static Range lookup_range(const BlockValues *values, Term term) {
         highs[i] = range.high;
         count = integer_multiply(count, range.high - range.low + 1);
     }
-    if (term.lookup->rising_length || count == 1)
+    if (term.lookup->rising_length || term.lookup->is_fallback || count == 1)
         return (Range){atom_apply(term, lows), atom_apply(term, highs)};
     return (Range){lows[0], integer_min(highs[1], integer_add(lows[0], count)) - 1};
 }

@@ -101,6 +101,30 @@ static bool replicate_results(Step *step, Name name) {
     return true;
 }
 
+// Whether a loop writes what the bounds or the guards of a later statement in its launch depend on. Every
+// thread reads that, so every thread needs the result.
+static bool decides_in(Step *step, Loop loop, Block block) {
+    for (int i = 0; i < block.count; i++) {
+        const Statement *statement = block.items[i];
+        if (statement->kind == STATEMENT_ASSIGN ||
+            (statement->kind == STATEMENT_LOOP && binding_is_block(statement->binding) &&
+             !scope_find(loop.scope, statement->name)))
+            continue;
+        Atoms lookups = statement_lookups(step->arena, statement);
+        for (int j = 0; j < lookups.count; j++) {
+            Sites loads = lookup_sites(step->arena, step->program, lookups.items[j].lookup, 0, NULL);
+            for (int k = 0; k < loads.count; k++)
+                if (!loads.items[k]->access.rank &&
+                    statement_writes(loop.statement, loads.items[k]->access.buffer))
+                    return true;
+        }
+        if (statement != loop.statement &&
+            (decides_in(step, loop, statement->body) || decides_in(step, loop, statement->otherwise)))
+            return true;
+    }
+    return false;
+}
+
 static bool read_reduce(Step *step, Binding binding, bool *reduce, bool *to_all) {
     const Datum *given = step_option(step, "reduce");
     *reduce = *to_all = given->kind == DATUM_STRING && strcmp(given->string, "all") == 0;
@@ -144,7 +168,9 @@ static bool apply(Step *step) {
             : reduce ? !bind_reduction(step, loops.items[i], binding)
                      : !bind_one(step, loops.items[i], binding, false))
             return false;
-        if (to_all && !replicate_results(step, loops.items[i]))
+        bool decides = reduce && binding_is_thread(binding) && step->program->has_lookups &&
+                       decides_in(step, step_find_loop(step, loops.items[i]), step->program->body);
+        if ((to_all || decides) && !replicate_results(step, loops.items[i]))
             return false;
         for (int j = 0; j < all.count; j++) {
             const Statement *copy = loop_is_copy_of(before, all.items[j], loops.items[i])
@@ -171,7 +197,8 @@ const Transform transform_bind = {
         "they may also update one element with one operator, and the partial results are combined by "
         "shuffles, through shared memory, or across blocks by atomics; the step says which. `reduce=\"all\"` "
         "also leaves the result with every thread, in `replicated` registers, so that reading it needs no "
-        "barrier. With `scan=true`, on `\"thread.x\"`, they may also read a running sum, product, maximum or "
+        "barrier. That is implied if a later loop's bounds depend on it. With `scan=true`, on "
+        "`\"thread.x\"`, they may also read a running sum, product, maximum or "
         "minimum, which shuffles pass on. The axis `\"none\"` makes any marked "
         "loop plain again, which repairs a false claim.",
     .example = "use(\"matmul\")\nbind(\"i\", \"block.x\")\nbind(\"j\", \"thread.x\")",

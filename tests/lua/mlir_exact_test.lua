@@ -163,6 +163,8 @@ test.case("the place of a maximum is a paired extremum, which stops at a NaN", f
   test.equal({words(found.out0), found.out1}, {"nan 0", {1, 1}})
   test.equal(eval{x = {1, 5, 5, 2, -1 / 0, -1 / 0, -1 / 0, -1 / 0}}.out1, {1, 0})
   bind("j", "thread.x", {reduce = true})
+  test.contains(ir(), "first_nan: i32 @ replicated")
+  test.equal(eval({x = {1, 2, NAN, 9, NAN, 5, 0, 7}}, {on = "interpreter"}).out1, {1, 0})
 end)
 
 test.case("a softmax needs no record of NaNs, and its numerators alone do", function()

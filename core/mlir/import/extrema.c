@@ -98,31 +98,69 @@ static bool keeps_place(Importer *importer, const Statement *loop, const Stateme
            is_same_load(test->operands[1], fold.top.value);
 }
 
-// No term beats a NaN, so the place that MLIR keeps is that of the best term before the first NaN. A first
-// loop finds that NaN, and the extremum itself. Returns the term for the pair, in which adding 0 makes the
-// two zeroes tie, as they do in a comparison.
-static Item term_before_nan(Importer *importer, const Statement *loop, Extremum fold) {
-    Arena *arena = importer->arena;
-    Item end = item_of_index(arena, TYPE_I64, loop->upper), first = snapshot(importer, "first_nan", end);
-    const Index *place = open_loop(importer, loop->name, loop->upper, BINDING_NONE);
-    Item term = fold.term;
-    term.value = value_substitute(arena, term.value, (Substitution){&(Replacement){loop->name, place}, 1, 0});
-    fold_into(importer, fold.top, fold.update, term);
-    fold_into(importer, first, OPERATOR_MIN,
-              item_selected(arena, is_nan(importer, term), item_of_index(arena, TYPE_I64, place), end));
-    close_statement(importer);
-    restore_nan(importer, fold.top, item_operation(arena, OPERATOR_LESS, first, end));
-    Item here = item_of_index(arena, TYPE_I64, index_variable(arena, loop->name));
-    return item_selected(arena, item_operation(arena, OPERATOR_LESS, here, first),
-                         item_operation(arena, OPERATOR_ADD, fold.term, item_of_integer(arena, term.type, 0)),
-                         nan_like(importer, term));
-}
-
 // A pair is a reduction only while its halves are declared together, so neither may be moved to a result.
 static Item scalar_of_pair(Importer *importer, const char *name, Item start) {
     Item scalar = snapshot(importer, name, start);
     storage_of(importer, scalar.value)->is_invented = false;
     return scalar;
+}
+
+// The two halves of a paired extremum, and what each starts from.
+typedef struct PairedFold {
+    Extremum fold;
+    Item best, place, starts[2];
+} PairedFold;
+
+// Opens a loop like the original up to `end`, and offers the pair each term, which it returns. Adding 0 makes
+// the two zeroes tie, as they do in a comparison.
+static Item open_offers(Importer *importer, const Statement *loop, const PairedFold *paired, const Index *end,
+                        Item *here) {
+    Arena *arena = importer->arena;
+    const Index *counter = open_loop(importer, loop->name, end, BINDING_NONE);
+    Item term = paired->fold.term;
+    term.value =
+        value_substitute(arena, term.value, (Substitution){&(Replacement){loop->name, counter}, 1, 0});
+    Item offer = item_operation(arena, OPERATOR_ADD, term, item_of_integer(arena, term.type, 0));
+    Statement *update = statement_assign(arena, paired->best.value->access, paired->fold.update,
+                                         value_as_stored(importer, offer));
+    update->pair = CLONE(arena, Pair, (&(Pair){paired->place.value->access, value_index(arena, counter)}));
+    add_statement(importer, update);
+    *here = item_of_index(arena, paired->place.type, counter);
+    return term;
+}
+
+// No term beats a NaN, so the place that MLIR keeps is that of the best term before the first NaN. One loop
+// finds that NaN beside the best of all the terms. Only if there is one does a second loop start again, and
+// stop there.
+static void add_float_loops(Importer *importer, const Statement *loop, const PairedFold *paired) {
+    Arena *arena = importer->arena;
+    Item end = item_of_index(arena, paired->place.type, loop->upper),
+         first = snapshot(importer, "first_nan", end), here;
+    // What decides the second loop must be reduced into temporaries, and so must all that is reduced with it.
+    Item top = scalar_of_pair(importer, "extremum", paired->fold.top);
+    Item term = open_offers(importer, loop, paired, loop->upper, &here);
+    fold_into(importer, top, paired->fold.update, term);
+    fold_into(importer, first, OPERATOR_MIN, item_selected(arena, is_nan(importer, term), here, end));
+    close_statement(importer);
+    // This is the loop that does the work, so it keeps the name.
+    Block *block = &importer->frame->block;
+    const Statement *made = block->items[block->count - 1];
+    block->items[block->count - 1] = statement_with_body(
+        arena, loop,
+        block_replace_variable(arena, made->body, made->name, index_variable(arena, loop->name)));
+    Item has_nan = item_operation(arena, OPERATOR_LESS, first, end);
+    assign(importer, paired->fold.top.value->access,
+           item_selected(arena, has_nan, nan_like(importer, top), top));
+    assign(importer, paired->best.value->access,
+           item_selected(arena, has_nan, paired->starts[0], paired->best));
+    assign(importer, paired->place.value->access,
+           item_selected(arena, has_nan, paired->starts[1], paired->place));
+    const Index *again = lookup_of(
+        importer, "before_nan", item_selected(arena, has_nan, first, item_of_integer(arena, first.type, 0)),
+        index_constant(arena, 0),
+        index_constant(arena, integer_max(1, range_here(importer, loop->upper).high)));
+    open_offers(importer, loop, paired, index_min(arena, again, loop->upper), &here);
+    close_statement(importer);
 }
 
 // Adds a loop that keeps an extremum and its place as a paired extremum. Returns false if it is no such loop.
@@ -143,18 +181,24 @@ static bool add_paired(Importer *importer, const Statement *loop) {
     if (!start || !first_place || type_is_float(at.type) || first_place->literal.integer > 0 ||
         range_here(importer, loop->upper).high > type_highest(at.type).integer)
         return false;
-    bool is_float = type_is_float(fold.top.type);
-    Item term = is_float ? term_before_nan(importer, loop, fold) : fold.term;
     start = literal_as_float(start->literal, TYPE_F64) == 0 ? value_integer(arena, 0) : start;
-    Item best = scalar_of_pair(importer, "best", item_of_value(term.type, start)),
-         place = scalar_of_pair(importer, "best_at", item_of_value(at.type, first_place));
-    Statement *update =
-        statement_assign(arena, best.value->access, fold.update, value_as_stored(importer, term));
-    update->pair = CLONE(arena, Pair, (&(Pair){place.value->access, keeper->value->operands[1]}));
-    add_statement(importer, statement_with_body(arena, loop, block_of(arena, update)));
-    assign(importer, keeper->target, place);
-    if (!is_float)
-        assign(importer, fold.top.value->access, best);
+    // A GPU compares 64 bits in two halves.
+    bool is_short = at.type == TYPE_I64 && range_here(importer, loop->upper).high <= INT32_MAX &&
+                    first_place->literal.integer >= INT32_MIN;
+    PairedFold paired = {fold, .starts = {item_of_value(fold.term.type, start),
+                                          item_of_value(is_short ? TYPE_I32 : at.type, first_place)}};
+    paired.best = scalar_of_pair(importer, "best", paired.starts[0]);
+    paired.place = scalar_of_pair(importer, "best_at", paired.starts[1]);
+    if (type_is_float(fold.top.type)) {
+        add_float_loops(importer, loop, &paired);
+    } else {
+        Statement *update = statement_assign(arena, paired.best.value->access, fold.update,
+                                             value_as_stored(importer, fold.term));
+        update->pair = CLONE(arena, Pair, (&(Pair){paired.place.value->access, keeper->value->operands[1]}));
+        add_statement(importer, statement_with_body(arena, loop, block_of(arena, update)));
+        assign(importer, fold.top.value->access, paired.best);
+    }
+    assign(importer, keeper->target, item_converted(arena, paired.place, at.type));
     return true;
 }
 

@@ -3,9 +3,8 @@
 #include "core/ir/lookup.h"
 #include "core/mlir/import/importer.h"
 
-// Returns NULL unless the range is one that a `let` may have.
-static const Index *lookup_of(Importer *importer, const char *name, Item item, const Index *lower,
-                              const Index *upper) {
+const Index *lookup_of(Importer *importer, const char *name, Item item, const Index *lower,
+                       const Index *upper) {
     Arena *arena = importer->arena;
     if (!index_is_uniform(lower) || !index_is_uniform(upper) ||
         index_range(index_subtract(arena, upper, lower), NULL).low < 1)
@@ -19,9 +18,23 @@ static const Index *lookup_of(Importer *importer, const char *name, Item item, c
     return index_lookup(arena, lookup_new(arena, &(Lookup){.name = name_of(name)}, value, lower, upper));
 }
 
+// An interpolation works its subscripts out in floating point, so they are no indices though they read
+// nothing.
+static bool has_fraction(const Value *value) {
+    bool has = value->kind == VALUE_CAST && type_is_float(value->type);
+    for (int i = 0; i < value->operand_count && !has; i++)
+        has = has_fraction(value->operands[i]);
+    return has;
+}
+
+static bool needs_lookup(Importer *importer, Item item) {
+    return depends_on_data(importer, item) ||
+           (item.value && item.form == FORM_SCALAR && has_fraction(item.value));
+}
+
 const Index *read_subscript(Importer *importer, MlirNodes nodes, const Index *extent) {
     MlirNode *value = node_at(nodes, 0);
-    if (nodes.count != 1 || value->kind != NODE_VALUE || !depends_on_data(importer, peek(importer, value)))
+    if (nodes.count != 1 || value->kind != NODE_VALUE || !needs_lookup(importer, peek(importer, value)))
         return read_index(importer, nodes);
     const Index *index =
         lookup_of(importer, value->text, use(importer, value), index_constant(importer->arena, 0), extent);

@@ -407,6 +407,10 @@ const Index *carried_result(Importer *importer, MlirNode *name, const Index *sta
 // Returns one subscript of a load or a store. One that is a value from data is a lookup, clamped to `extent`.
 const Index *read_subscript(Importer *importer, MlirNodes nodes, const Index *extent);
 
+// Returns an item as an index, clamped to a range; or NULL unless that is one that a `let` may have.
+const Index *lookup_of(Importer *importer, const char *name, Item item, const Index *lower,
+                       const Index *upper);
+
 // Returns the lookup that an `arith.minsi` of these operands is, if loopwright wrote it for a `let`; or NULL.
 const Index *marked_lookup(Importer *importer, const Op *op, Item raised, Item greatest);
 
