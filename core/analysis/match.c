@@ -165,6 +165,9 @@ bool site_awaits_instruction(const Site *site) {
         if (factors[i]->kind != VALUE_LOAD)
             return false;
     }
+    // A sum of squares is a reduction within a fragment, and no product of matrices.
+    if (access_equal(factors[0]->access, factors[1]->access))
+        return false;
     for (const Scope *entry = site->home; entry != warp; entry = entry->parent)
         if (entry->variable && !access_uses(assignment->target, entry->variable) &&
             access_uses(factors[0]->access, entry->variable) &&

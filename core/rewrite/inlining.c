@@ -31,6 +31,10 @@ static const Value *inline_load(Rewriter *rewriter, const Value *rebuilt, const 
         const Value *cast = value_for(arena, write, rebuilt->access),
                     *piece = statement_copied(inlining->program, write->statement, true) ? cast->operands[0]
                                                                                          : cast;
+        // Padding that is a plain 0 is what caches can take over. The next piece has the buffer's type
+        // anyway.
+        if (!i && inlining->writes.count > 1 && value_is_zero(write->statement->value))
+            piece = write->statement->value;
         result =
             i ? value_guarded(
                     arena, site_preimage(arena, write, write->declared, rebuilt->access.indices).conditions,

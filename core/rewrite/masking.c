@@ -19,8 +19,7 @@ static Names loops_within_lifetime(Arena *arena, const Site *site) {
     return loops;
 }
 
-// The index that has the same value at the write of an element as `index` has at its read; or NULL.
-static const Index *index_at_write(Arena *arena, const Index *index, const Site *read, const Site *write) {
+const Index *index_at_write(Arena *arena, const Index *index, const Site *read, const Site *write) {
     Names loops = loops_within_lifetime(arena, read);
     const Index *written = index_constant(arena, 0);
     for (int dimension = 0; dimension < read->access.rank; dimension++) {

@@ -12,3 +12,6 @@ void mask_factor(Step *step, int order, Condition condition);
 // conditions. If nothing reads the elements for which that fails, sets them to -inf, in a nest of their own
 // just before. No result changes. Returns whether it did.
 bool mask_scores(Step *step, int order, Condition condition);
+
+// The index that has the same value at the write of an element as `index` has at its read; or NULL.
+const Index *index_at_write(Arena *arena, const Index *index, const Site *read, const Site *write);

@@ -100,7 +100,8 @@ static const Finding *first_unfinished(Findings findings) {
 
 // "flushes:" is not among them, since it is part of a program's description for as long as it holds.
 bool report_line_concerns_results(const char *line) {
-    static const char *const headings[] = {"reassociates:", "rounds:", "adds zeroes:"};
+    static const char *const headings[] = {
+        "reassociates:", "rounds:", "adds zeroes:", "drops zeroes:", "assumes "};
     for (int i = 0; i < LENGTH(headings); i++)
         if (strncmp(line, headings[i], strlen(headings[i])) == 0)
             return true;

@@ -33,6 +33,8 @@
     ENTRY(inline)              \
     ENTRY(fuse_consumer)       \
     ENTRY(fuse_products)       \
+    ENTRY(trim)                \
+    ENTRY(widen)               \
     ENTRY(fuse_reduction)      \
     ENTRY(hoist_constants)     \
     ENTRY(split_reduction)     \

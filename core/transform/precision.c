@@ -69,7 +69,7 @@ const Transform transform_precision = {
     .signature = "precision(buffer, type)",
     .summary = "Ask for other rounding: tf32 reads, or a wider accumulator.",
     .description =
-        "This is the one step that changes results on purpose, and `check` then compares within a bound. "
+        "This step changes results on purpose, and `check` then compares within a bound. "
         "`\"tf32\"` rounds each read of an f32 buffer, or of its caches, to 10 bits of fraction, as tensor "
         "cores need. `\"f32\"` or `\"f64\"` widens a floating-point temporary or cache.",
     .example = "use(\"matmul\")\nprecision(cache_write(\"C\", {at=\"j\"}), \"f64\")",

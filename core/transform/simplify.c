@@ -1,4 +1,5 @@
 // What tidying leaves alone because it would take away a name or change an extent.
+#include "core/analysis/index_tests.h"
 #include "core/rewrite/transform.h"
 
 // Turns each guard on the whole body that compares the loop's variable with a constant into a bound.
@@ -51,7 +52,69 @@ static Block simplify_statement(Rewriter *rewriter, Statement *rebuilt, const St
     return loop_extent(rebuilt) == 0 ? (Block){0} : block_of(rewriter->arena, rebuilt);
 }
 
+static const Value *test_indices(Rewriter *rewriter, const Value *rebuilt, const Value *original,
+                                 const Scope *scope) {
+    (void)original;
+    const Step *step = rewriter->user;
+    Conditions conditions;
+    bool is_negated;
+    if (rebuilt->kind != VALUE_OPERATION || rebuilt->operation != OPERATOR_SELECT ||
+        !test_as_conditions(step->arena, step->program, rebuilt->operands[0], scope, &conditions,
+                            &is_negated))
+        return rebuilt;
+    const Value *guarded = value_guarded(step->arena, conditions, rebuilt->operands[1 + is_negated],
+                                         rebuilt->operands[2 - is_negated]);
+    // The test's cast may be what sets the type of the whole expression.
+    return value_type(step->program, guarded, TYPE_I8) == value_type(step->program, rebuilt, TYPE_I8)
+               ? guarded
+               : rebuilt;
+}
+
+// Whether a dimension can go: it has one element, in a temporary that is laid out plainly.
+static bool is_spare(const Buffer *buffer, int dimension) {
+    return buffer->shape[dimension] == 1 && !buffer->extents[dimension] && buffer->role == ROLE_TEMPORARY &&
+           !buffer_hidden_rank(buffer) && !buffer->padding && !buffer->swizzled &&
+           buffer->space != SPACE_FRAGMENT;
+}
+
+static Access squeeze_access(Rewriter *rewriter, Access access, const Scope *scope) {
+    (void)scope;
+    const Buffer *buffer = program_buffer(((const Step *)rewriter->user)->program, access.buffer);
+    Indices kept = {0};
+    for (int i = 0; i < access.rank; i++)
+        if (!is_spare(buffer, i))
+            PUSH(rewriter->arena, kept, access.indices[i]);
+    return (Access){access.buffer, kept.count, kept.items};
+}
+
+static Block squeeze_declaration(Rewriter *rewriter, Statement *rebuilt, const Statement *original,
+                                 const Scope *scope) {
+    (void)scope;
+    if (original->kind == STATEMENT_BUFFER) {
+        Buffer *squeezed = CLONE(rewriter->arena, Buffer, original->buffer);
+        squeezed->rank = 0;
+        for (int i = 0; i < original->buffer->rank; i++)
+            if (!is_spare(original->buffer, i))
+                buffer_copy_extent(squeezed, squeezed->rank++, original->buffer, i);
+        for (int i = squeezed->rank; i < original->buffer->rank; i++)
+            buffer_set_extent(squeezed, i, NULL, 0);
+        // Its shape no longer follows its source's, so it is a temporary like any other.
+        squeezed->source = squeezed->rank == original->buffer->rank ? squeezed->source : NULL;
+        rebuilt->buffer = squeezed;
+    }
+    return block_of(rewriter->arena, rebuilt);
+}
+
 static bool apply(Step *step) {
+    bool squeezes = false;
+    if (!step_flag(step, "squeeze", &squeezes))
+        return false;
+    step->program =
+        program_with_body(step->arena, step->program,
+                          rewrite_block(&(Rewriter){step->arena, step, .value = test_indices,
+                                                    .access = squeezes ? squeeze_access : NULL,
+                                                    .statement = squeezes ? squeeze_declaration : NULL},
+                                        step->program->body, NULL));
     for (int64_t size = -1; size != block_size(step->program->body);) {
         size = block_size(step->program->body);
         Map live = find_live(step->arena, program_sites(step->arena, step->program));
@@ -64,10 +127,13 @@ static bool apply(Step *step) {
 
 const Transform transform_simplify = {
     .name = "simplify",
-    .signature = "simplify()",
+    .signature = "simplify{squeeze=}",
     .summary = "Remove loops of one iteration or none, and temporaries that no output depends on.",
-    .description = "It also turns a guard against a constant into the loop's bound. Bound loops are left as "
+    .description = "It also turns a guard against a constant into the loop's bound, and a `select` whose "
+                   "test depends only on indices into one that tests them directly. With `squeeze=true`, "
+                   "temporaries lose their dimensions of one element. Bound loops are left as "
                    "they are. Indices and dead guards need no step: every step simplifies those.",
     .example = "use(\"matmul\", {K=8})\nsplit(\"k\", 8)\nsimplify()",
+    .options = {"squeeze"},
     .apply = apply,
 };

@@ -48,8 +48,8 @@ local FIXED_NAMES = {"parameter", "part of the instruction"}
 -- These leave every access where it was in the order of execution, on its thread, so they can cause no race.
 local ORDER_KEEPING = set_of {"split", "peel", "unroll", "skew", "shift"}
 
--- These may add zeroes to a sum, which turns -0 into +0.
-local UNGUARDING = {"unguard", "schedule_matmul", "tensor_matmul", "hopper_matmul"}
+-- These may add zeroes to a sum, which turns -0 into +0, or leave them out.
+local UNGUARDING = {"unguard", "trim", "optimize()", "schedule_matmul", "tensor_matmul", "hopper_matmul"}
 
 -- What a message has when it comes from a fault in the product, and not from a judgement of the step.
 local INTERNAL = {"internal", "attempt to ", "bad argument", "stack overflow", "(null)", "assertion failed"}

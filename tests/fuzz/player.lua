@@ -107,6 +107,9 @@ local function play(session, nests, fixed_sizes, rates, credit)
   if random.chance(0.03) then
     try("autoschedule()")
     wander(8)
+  elseif random.chance(0.04) then
+    try(random.pick {"optimize()", "optimize{reassociate=false}"} .. judge.DEMANDED)
+    wander(random.pick {0, 0, 6})
   elseif follow_plans(nests, try, wander) then
     -- A schedule as planned is what people run, and what compilers optimise hardest.
     wander(random.pick {0, 0, 4, 16})

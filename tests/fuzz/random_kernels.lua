@@ -2,6 +2,7 @@
 -- buffer is as large as its accesses need; then each temporary gets a nest that writes the whole of it.
 local draft = require "tests.fuzz.draft"
 local indirect_forms = require "tests.fuzz.indirect_forms"
+local masked_forms = require "tests.fuzz.masked_forms"
 local operator_forms = require "tests.fuzz.operator_forms"
 local random = require "tests.fuzz.random"
 local running_forms = require "tests.fuzz.running_forms"
@@ -16,7 +17,7 @@ local kernels = {}
 
 -- Each form takes a draft, and adds nests to it.
 local forms = {}
-for _, others in ipairs {indirect_forms, operator_forms, running_forms} do
+for _, others in ipairs {indirect_forms, masked_forms, operator_forms, running_forms} do
   for name, form in pairs(others) do forms[name] = form end
 end
 
@@ -315,7 +316,7 @@ local WEIGHTS = {
   {"pipeline", 18}, {"contraction", 18}, {"in_place", 14}, {"maps", 20}, {"statistics", 16}, {"rows", 5},
   {"sweeps", 3}, {"recurrence", 2}, {"tensor_product", 5}, {"aligned_product", 4},
   {"gather", 4}, {"scatter", 5}, {"segments", 4}, {"extrema", 7}, {"scan", 8}, {"stencils", 8}, {"bits", 4},
-  {"functions", 5},
+  {"functions", 5}, {"masked", 5},
 }
 
 -- If set, every kernel has this form, or one of several that commas part.

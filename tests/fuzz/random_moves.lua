@@ -166,6 +166,7 @@ local function cache(view, touches)
     at = maybe(0.95, at.name), space = pick(moves.SPACES),
     vector = maybe(0.25, pick {2, 4}), order = #buffer.shape > 1 and maybe(0.2, permutation(#buffer.shape)) or nil,
   }
+  options.align = options.vector and touches == reads_from and maybe(0.4, true) or nil
   local inner = loops_inside(at, {})
   if not options.order and #inner > 0 and chance(0.15) then options.by = random.shuffled(random.subset(inner, 2)) end
   return buffer.name, options
@@ -204,6 +205,7 @@ local generators = {
     return first.name, (later_loop(first) or view:loop()).name
   end},
   fuse_products = {4, function(view) view.is_hopeless = not ir():find("+= f32(", 1, true) end},
+  widen = {2, function(view) view.is_hopeless = not ir():find("f16", 1, true) end},
   place = {1, function(view)
     return view:buffer(is_temporary).name, pick {"register", "register", "shared", "shared", "local", "global"}
   end},
@@ -241,7 +243,10 @@ local generators = {
     view.is_hopeless = other == statement
     return statement.name, {[pick {"before", "after"}] = other.name}
   end},
-  simplify = {0.5, nothing},
+  simplify = {0.8, function() return {squeeze = maybe(0.5, true)} end},
+  trim = {1.5, function(view)
+    return view:loop_that(function(loop) return loop.text:find("select(", 1, true) or chance(0.2) end).name
+  end},
   rename = {1.5, function(view)
     local kind, names = pick {"loop", "buffer"}, {}
     for position, named in ipairs(kind == "loop" and view.loops or view.buffers) do names[position] = named.name end

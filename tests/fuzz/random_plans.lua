@@ -459,7 +459,17 @@ local function scattered(nest, try)
   if chance(0.2) then try("split_reduction", pick {outer, inner}, 2) end
 end
 
+-- Readers come first, since each that is trimmed may leave some of its writer's work unread.
+local function trimmed(nest, try)
+  try("simplify()")
+  if ir():find("f16", 1, true) then try("widen()") end
+  for _, loop in ipairs(nest.masked_loops) do
+    if try("trim", loop) then try("trim", loop) end
+  end
+end
+
 local function plan_for(nest, side)
+  if nest.masked_loops then return trimmed end
   if nest.is_stage and chance(0.85) then return nil end
   if nest.scan then return scanned end
   if nest.stages then return windowed end

@@ -102,6 +102,8 @@ end)
 
 local ALIGNED = 'require("tests.fuzz.random_kernels").form = "aligned_product"'
 
+local MASKED = 'require("tests.fuzz.random_kernels").form = "masked"'
+
 local IRREGULAR = 'require("tests.fuzz.random_kernels").form = '
   .. '"gather,scatter,segments,extrema,scan,scan,stencils,bits,functions"'
 
@@ -111,8 +113,11 @@ test.case("random schedules keep the result under each C compiler, and every tra
   local tally = campaign.run {seed = 1, steps = 2500, cpu = 24, batch = 60, shrink = 10, found = stop_at}
   -- Few random kernels have rows that TMA can copy.
   local aligned = campaign.run {seed = 1, steps = 600, batch = 60, shrink = 10, found = stop_at, prelude = ALIGNED}
+  -- Few have masks, or long expressions in 16 bits.
+  local masked = campaign.run {seed = 1, steps = 500, batch = 100, shrink = 10, found = stop_at, prelude = MASKED}
+  assert(masked.accepted.optimize, tallies.summary(masked))
   for _, name in ipairs(moves.names) do
-    assert(tally.accepted[name] or aligned.accepted[name], name .. " was never accepted")
+    assert(tally.accepted[name] or aligned.accepted[name] or masked.accepted[name], name .. " was never accepted")
   end
   for _, compiler in ipairs(batch.COMPILERS.cpu) do assert(tally.compilers[compiler], tallies.summary(tally)) end
   assert(tally.total >= 2500 and tally.cpu >= 24 and tally.reached.barriers, tallies.summary(tally))

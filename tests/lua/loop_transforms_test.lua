@@ -441,7 +441,7 @@ test.case("simplify", function()
       for d in 7:
         Y[d] += X[2] ]]
   promise.kept()
-  test.rejects(function() simplify("d") end, "usage: simplify()")
+  test.rejects(function() simplify("d") end, "usage: simplify{squeeze=}")
 end)
 
 test.case("rename", function()
