@@ -39,6 +39,36 @@ class _Flattened(torch.nn.Module):
         return self.call(*tensors)
 
 
+def _attention(
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attn_mask: Optional[torch.Tensor] = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: Optional[float] = None,
+    enable_gqa: bool = False,
+) -> Any:
+    """Spells out 16-bit attention as PyTorch's GPU kernels compute it, with 16-bit factors and sums in f32.
+
+    Its own decomposition widens every factor to f32, which no tensor core takes.
+    """
+    if dropout_p or query.dtype not in (torch.float16, torch.bfloat16):
+        return NotImplemented
+    if enable_gqa:
+        key, value = (each.repeat_interleave(query.shape[-3] // each.shape[-3], -3) for each in (key, value))
+    scores = (query.float() @ key.float().transpose(-1, -2)) * (query.shape[-1] ** -0.5 if scale is None else scale)
+    if is_causal:
+        later = torch.arange(key.shape[-2]) > torch.arange(query.shape[-2])[:, None]
+        scores = scores.masked_fill(later, float("-inf"))
+    if attn_mask is None:
+        return scores.softmax(-1).to(value.dtype) @ value
+    bias = torch.where(attn_mask, 0.0, float("-inf")) if attn_mask.dtype == torch.bool else attn_mask.float()
+    # A query that may see no key gives zeroes, and not NaNs.
+    sees_nothing = bias.amax(-1, keepdim=True) == float("-inf")
+    return torch.where(sees_nothing, 0.0, (scores + bias).softmax(-1).to(value.dtype) @ value)
+
+
 def _input_names(function: Callable[..., Any], count: int) -> list[str]:
     try:
         parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
@@ -98,6 +128,7 @@ def export_mlir(
     examples = tuple(torch.zeros(each.shape, dtype=each.dtype) for each in [*inputs, *own.values()])
     shapes = None if dynamic_shapes is None else ((*dynamic_shapes, *[None] * len(own)),)
     program = torch.export.export(_Flattened(function, list(own)), examples, dynamic_shapes=shapes)
+    program = program.run_decompositions({torch.ops.aten.scaled_dot_product_attention.default: _attention})
     module = fx.export_and_import(program, output_type="linalg-on-tensors", func_name=name)
     text = _with_names(_with_constants_in_place(str(module)), [*_input_names(function, len(inputs)), *own])
     pathlib.Path(path).write_text(text)

@@ -258,6 +258,26 @@ class TheWayIn(Case):
         block = self.there_and_back("block", module, (x,))
         assert_close(block(x, *self.helper.weights(module).values()), module(x).detach(), rtol=1e-4, atol=1e-4)
 
+    def test_attention_in_16_bits_reaches_tensor_cores_whatever_its_mask(self):
+        attend = torch.nn.functional.scaled_dot_product_attention
+        q, k, v = (torch.randn(1, heads, 24, 64, dtype=torch.float16) for heads in (4, 2, 2))
+        mask = torch.rand(24, 24) > 0.5
+        mask[3] = False
+        for name, function, inputs in [
+            ("causal", lambda q, k, v: attend(q, k, v, is_causal=True, enable_gqa=True), (q, k, v)),
+            ("masked", lambda q, k, v, mask: attend(q, k, v, mask != 0, scale=0.2), (k, k, v, mask.to(torch.int8))),
+        ]:
+            operator = self.there_and_back(name, function, inputs)
+            assert_close(operator(*inputs), function(*inputs), rtol=4e-3, atol=4e-3)
+            self.assertIn("mma", pathlib.Path(f"{name}_op.py").read_text())
+
+    def test_an_interpolation_finds_its_subscripts_in_floating_point(self):
+        def enlarge(x):
+            return torch.nn.functional.interpolate(x, scale_factor=1.5)
+
+        x = torch.randn(1, 2, 6, 10)
+        assert_close(self.there_and_back("enlarge", enlarge, (x,))(x), enlarge(x), rtol=0, atol=0)
+
     def test_dynamic_shapes_names_a_constant_and_two_results(self):
         constant = torch.randn(8)
 
