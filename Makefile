@@ -102,7 +102,7 @@ gpu-report: $(BUILD)/loopwright
 	cd $(BUILD) && ./loopwright run scripts/bench/gpu_report.lua
 
 bench: $(BUILD)/loopwright bench-explorer
-	@for name in instructions main_loops real_kernels steps exports estimates scaling checks latency cpu cublas; do $< run --trust scripts/bench/$$name.lua || exit; done
+	@for name in instructions main_loops real_kernels optimized steps exports estimates scaling checks latency cpu cublas; do $< run --trust scripts/bench/$$name.lua || exit; done
 
 softgpu: $(BUILD)/softgpu/libcuda.so.1
 

@@ -67,6 +67,22 @@ static int mark_set_up(lua_State *lua) {
     return 0;
 }
 
+static int program_serial(lua_State *lua) {
+    const Program *program = session_program(session_of(lua));
+    lua_pushinteger(lua, program ? program->serial : 0);
+    return 1;
+}
+
+static int note_since(lua_State *lua) {
+    Session *session = session_of(lua);
+    lua_Integer first = luaL_checkinteger(lua, 1);
+    const char *text = luaL_checkstring(lua, 2);
+    for (Entry *entry = session->history.current; entry && entry->number > first; entry = entry->parent)
+        if (!*entry->note && !session_is_retracing(session))
+            history_set_note(entry, text);
+    return 0;
+}
+
 static int write_file(lua_State *lua) {
     size_t length;
     const char *path = luaL_checkstring(lua, 1), *text = luaL_checklstring(lua, 2, &length);
@@ -183,6 +199,8 @@ int native_open(lua_State *lua) {
                                          {"read_script", read_script},
                                          {"quietly", quietly},
                                          {"changes", list_changes},
+                                         {"serial", program_serial},
+                                         {"note_since", note_since},
                                          {0}};
     lua_newtable(lua);
     luaL_setfuncs(lua, functions, 0);

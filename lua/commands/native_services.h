@@ -10,6 +10,8 @@
 //   quietly(function)        calls it, keeping its steps and dropping their reports
 //   changes(before, after)   each line of two texts as {kind, text}; an edited one lists where its new words
 //                            start and end
+//   serial()                 a number that changes whenever the current program does
+//   note_since(step, text)   gives a note to each step on the way from that one to here that has none
 //   override(sizes)          applies --set to a table of sizes
 //   load(text, sizes, call)  loads a kernel of the library, as `use` was asked to
 //

@@ -1,6 +1,6 @@
--- The command optimize, and the steps that it needed: fuse_products, and more of inline and simplify.
+-- The command optimize.
 -- needs: softgpu
-local promise = require "tests.lua.promise"
+local polybench = require "tests.lua.polybench"
 local shipped = require "tests.lua.shipped"
 local test = require "tests.lua.harness"
 
@@ -14,6 +14,14 @@ local function optimized(options)
     number = all[number].parent
   end
   test.equal(findings(), {})
+end
+
+local function commands_taken()
+  local all, commands, number = steps {model = false}, {}, here()
+  while number do
+    commands[#commands + 1], number = all[number].command, all[number].parent
+  end
+  return commands
 end
 
 local function global_temporaries()
@@ -65,6 +73,51 @@ kernel k(X: f16[M, K], W: f16[N, K], B: f16[N], out Y: f16[M, N]):
   for i in M, k in K, j in N: P[i, j] += f32(X[i, k] * T[k, j])
   for m in M, n in N: Y[m, n] = max(P[m, n] + B[n], 0)
 ]]},
+  {"a gated layer", "wgmma", {M = 1024, N = 1024, K = 512}, {M = 70, N = 72, K = 40}, [[
+kernel k(X: bf16[M, K], G: bf16[N, K], U: bf16[N, K], out Y: bf16[M, N]):
+  buffer P: f32[M, N]
+  buffer Q: f32[M, N]
+  for i in M, j in N:
+    P[i, j] = 0
+    for k in K: P[i, j] += X[i, k] * G[j, k]
+  for a in M, b in N:
+    Q[a, b] = 0
+    for c in K: Q[a, b] += X[a, c] * U[b, c]
+  for m in M, n in N: Y[m, n] = Q[m, n] * P[m, n] / (1 + exp(-P[m, n]))
+]]},
+  {"a score for each row of a layer", "wgmma", {M = 32768, N = 512, K = 512}, {M = 8200, N = 24, K = 16}, [[
+kernel k(X: f16[M, K], W: f16[N, K], out Y: f32[M]):
+  buffer P: f32[M, N]
+  buffer S: f32[M]
+  for i in M, j in N:
+    P[i, j] = 0
+    for k in K: P[i, j] += X[i, k] * W[j, k]
+  for z in M: S[z] = 0
+  for a in M, b in N: S[a] += P[a, b] * P[a, b]
+  for m in M: Y[m] = sqrt(S[m])
+]]},
+  {"pooling", "ld.global.nc.v4", {C = 4096, H = 56}, {C = 3, H = 24}, [[
+kernel k(X: f16[C, 2 * H, 2 * H], out Y: f16[C, H, H]):
+  for c in C, y in H, x in H:
+    Y[c, y, x] = -inf
+    for r in 3, s in 3:
+      Y[c, y, x] max= select(2 * y + r >= 1 and 2 * x + s >= 1, X[c, 2 * y + r - 1, 2 * x + s - 1], -inf)
+]]},
+  {"a short convolution that is sliced", "ld.global.nc.v4", {C = 16384, L = 2048}, {C = 5, L = 264}, [[
+kernel k(X: bf16[C, L], W: bf16[C, 4], out Y: bf16[C, L]):
+  buffer T: f32[C, L + 3]
+  for t in L + 3, c in C:
+    T[c, t] = 0
+    for r in 4: T[c, t] += select(3 <= t + r < L + 3, X[c, t + r - 3], 0) * W[c, r]
+  for m in C, n in L: Y[m, n] = max(T[m, n], 0)
+]]},
+  {"a softmax of short rows", "ld.global.nc.v4", {R = 1 << 19, N = 64}, {R = 300, N = 64}, [[
+kernel k(X: f32[R, N], out Y: f32[R, N]):
+  buffer S: f32[R]
+  for z in R: S[z] = 0
+  for i in R, j in N: S[i] += exp(X[i, j])
+  for m in R, n in N: Y[m, n] = exp(X[m, n]) / S[m]
+]]},
 } do
   test.case(case[1] .. " becomes one launch with no temporary", function()
     target("sm_90")
@@ -73,7 +126,7 @@ kernel k(X: f16[M, K], W: f16[N, K], B: f16[N], out Y: f16[M, N]):
     optimized()
     test.equal({#compile(), global_temporaries()}, {1, {}})
     test.contains(emit("ptx"), case[2])
-    assert(estimate().ms < 0.9 * plain)
+    assert(estimate().ms < (case[1] == "pooling" and 1 or 0.9) * plain)
     kernel(case[5], case[4])
     optimized()
     check {on = "gpu"}
@@ -89,6 +142,94 @@ for architecture, instruction in pairs {sm_80 = "@ mma.", sm_90 = "@ wgmma."} do
     test.equal({#compile(), global_temporaries(), check({on = "gpu"}).device}, {1, {}, "softgpu"})
   end)
 end
+
+-- Every score is in memory, the mask is a test of values, and the weights are rounded after they are divided.
+local EXPORTED_ATTENTION = [[
+kernel k(Q: f16[B, L, H, 64], K: f16[B, L, H, 64], V: f16[B, L, H, 64], out O: f16[B, L, 64 * H]):
+  buffer S: f32[B * H, L, L]
+  buffer X: f32[B * H, L, L]
+  buffer M: f32[B * H, L, 1]
+  buffer Z: f32[B * H, L, 1]
+  buffer P: f16[B * H, L, L]
+  buffer R: f32[B * H, L, 64]
+  for g in B * H, i in L, j in L:
+    S[g, i, j] = 0
+    for k in 64: S[g, i, j] += Q[g // H, i, g % H, k] * K[g // H, j, g % H, k]
+  for a in B * H, b in L, c in L: X[a, b, c] = select(i8(i64(index(c)) > i64(index(b))), -inf, S[a, b, c] / 8)
+  for d in B * H, e in L:
+    M[d, e, 0] = -inf
+    for f in L: M[d, e, 0] max= X[d, e, f]
+  for l in B * H, m in L: Z[l, m, 0] = 0
+  for n in B * H, o in L, p in L: Z[n, o, 0] += exp(X[n, o, p] - M[n, o, 0])
+  for q in B * H, r in L, s in L: P[q, r, s] = exp(X[q, r, s] - M[q, r, 0]) / Z[q, r, 0]
+  for t in B * H, u in L, v in 64:
+    R[t, u, v] = 0
+    for w in L: R[t, u, v] += P[t, u, w] * V[t // H, w, t % H, v]
+  for x in B, y in L, z in 64 * H: O[x, y, z] = R[H * x + z // 64, y, z % 64]
+]]
+
+for architecture, instruction in pairs {sm_80 = "@ mma.", sm_90 = "@ wgmma."} do
+  test.case("attention as PyTorch exports it becomes FlashAttention on " .. architecture, function()
+    target(architecture)
+    kernel(EXPORTED_ATTENTION, {B = 2, H = 2, L = 140})
+    optimized()
+    test.contains(ir(), instruction)
+    test.contains(table.concat(commands_taken(), "\n"), 'trim("j"')
+    test.equal({#compile(), global_temporaries(), check({on = "gpu"}).device}, {1, {}, "softgpu"})
+  end)
+end
+
+for type, instruction in pairs {f32 = "@ register", f16 = "@ wgmma."} do
+  test.case("a transposed convolution in " .. type .. " is tiled, and multiplies none of its zeroes", function()
+    target("sm_90")
+    kernel(([[
+kernel k(X: $[2, 16, 6, 6], W: $[16, 24, 3, 3], out Y: f32[2, 24, 12, 12]):
+  buffer P: $[2, 16, 14, 14]
+  for a in 2, b in 16, d in 14, e in 14: P[a, b, d, e] = 0
+  for g in 2, i in 16, j in 6, l in 6: P[g, i, 2 * j + 1, 2 * l + 1] = X[g, i, j, l]
+  for m in 2, o in 24, p in 12, q in 12: Y[m, o, p, q] = 0
+  for n in 2, f in 24, h in 12, w in 12, c in 16, r in 3, s in 3:
+    Y[n, f, h, w] += P[n, c, h + r, w + s] * W[c, f, 2 - r, 2 - s]
+]]):gsub("%$", type) .. "")
+    optimized()
+    test.contains(ir(), instruction, "X_shared")
+    test.contains(table.concat(commands_taken(), "\n"), 'trim("r"', 'trim("s"')
+    check {on = "gpu"}
+  end)
+end
+
+test.case("fast forms are used only where every result has 16 bits, and none is rounded to a whole number", function()
+  for value, wanted in pairs {
+    ["f16, exp(X[i]) / 3"] = true, ["f32, exp(X[i]) / 3"] = false, ["f16, floor(X[i] / 3)"] = false,
+    ["f16, i32(X[i] / 3)"] = false,
+  } do
+    kernel(("kernel k(X: f16[4096], out Y: %s[4096]): for i in 4096: Y[i] = %s"):format(value:match("(.-), (.*)")))
+    optimized()
+    test.equal(ir():find("fast_") ~= nil, wanted, value)
+  end
+end)
+
+-- The others are recurrences, stencils and plain matrix-vector products, on which autoschedule does about as well.
+local IS_TILED_OR_CUT = {
+  gemm = true, two_mm = true, three_mm = true, atax = true, bicg = true, syrk = true, syr2k = true, doitgen = true,
+  covariance = true, trmm = true,
+}
+
+test.case("PolyBench comes out right, and its products and sums much faster than by autoschedule", function()
+  target("sm_90")
+  for _, entry in ipairs(polybench) do
+    if IS_TILED_OR_CUT[entry.name] then
+      kernel(entry.text, {N = entry.N})
+      local _, plain = assert(dry_run(function() autoschedule() return estimate().ms end))
+      optimized()
+      assert(estimate().ms < plain / 4, entry.name)
+    end
+    kernel(entry.text, {N = entry.name == "doitgen" and 12 or IS_TILED_OR_CUT[entry.name] and 70 or 10})
+    optimized()
+    local is_right, problem = pcall(check, {on = IS_TILED_OR_CUT[entry.name] and "gpu" or "interpreter"})
+    assert(is_right, ("%s: %s"):format(entry.name, problem))
+  end
+end)
 
 test.case("every kernel of the library comes out right, and no slower than by autoschedule", function()
   target("sm_90")
@@ -117,82 +258,22 @@ test.case("its options are checked before any step", function()
   use("softmax")
   test.rejects(function() optimize {gpu = "H1000"} end, "H100")
   test.rejects(function() optimize {reassociate = 1} end, "true or false")
+  test.rejects(function() optimize {seconds = -1} end, "seconds is a number from 0")
 end)
 
-test.case("it never fails on a random kernel, and keeps the result", function()
-  local kernels = require "tests.fuzz.random_kernels"
-  for seed = 1, tonumber(os.getenv("OPTIMIZE_SEEDS") or 120) do
-    math.randomseed(seed)
-    local text = kernels.random()
-    kernel(text)
-    if #findings() == 0 then
-      local succeeded, problem = pcall(function()
-        optimized()
-        check {on = seed % 20 == 0 and "gpu" or "interpreter"}
-      end)
-      assert(succeeded, ("seed %d: %s\n%s"):format(seed, problem, text))
-    end
+test.case("with seconds, plans are timed and the fastest is taken", function()
+  local timed = {}
+  local function script(seconds)
+    return ('use("softmax", {R=8, N=2048}) optimize{seconds=%s} check{on="gpu"}'):format(seconds)
   end
-end)
-
-test.case("fuse_products drops the cast round a product, and nothing else", function()
-  kernel [[
-kernel k(A: f32[8], inout C: f32, inout D: f32):
-  for k in 8:
-    C += f32(A[k] * A[k])
-    D += f16(A[k] * A[k])
-]]
-  fuse_products()
-  test.ir [[
-    kernel k(A: f32[8], inout C: f32, inout D: f32):
-      for k in 8:
-        C += A[k] * A[k]
-        D += f16(A[k] * A[k])
-  ]]
-  test.equal(steps({model = false})[here()].rounded, true)
-  promise.kept()
-  test.refuses(fuse_products, "no sum has a product with a cast round it")
-end)
-
-local PIECES = [[
-kernel k(inout X: f32[6], out Y: f32[12]):
-  buffer T: f32[12]
-  for z in 12: T[z] = 7
-  for i in 4: T[i] = -X[i]
-  for j in 3: T[2 * j + 3] = X[j + 3]
-  BETWEEN
-  for n in 12: Y[n] = T[n]
-]]
-
-test.case("inline makes a select of a temporary that is set in pieces, in which the last piece wins", function()
-  kernel((PIECES:gsub("BETWEEN", "pass")))
-  inline("T")
-  test.lacks(ir(), "T[")
-  test.equal(eval({X = {1, 2, 3, 4, 5, 6}}).Y, {-1, -2, -3, 4, 7, 5, 7, 6, 7, 7, 7, 7})
-  promise.kept()
-  kernel((PIECES:gsub("BETWEEN", "X[4] = 0")))
-  test.refuses(function() inline("T") end, "would read X after it is overwritten")
-  kernel((PIECES:gsub("BETWEEN", "for m in 2:\n    T[m] = 1\n    T[1 - m] = 2")))
-  test.refuses(function() inline("T") end, "in nests of their own")
-end)
-
-test.case("simplify removes temporaries that only feed each other", function()
-  kernel [[
-kernel k(X: f32[6], out Y: f32):
-  buffer at: i32
-  at = 0
-  Y = -inf
-  for i in 6:
-    buffer next: i32
-    next = select(X[i] > Y, i, at)
-    Y max= X[i]
-    at = next
-]]
-  simplify()
-  test.ir [[
-    kernel k(X: f32[6], out Y: f32):
-      Y = -inf
-      for i in 6:
-        Y max= X[i]
-  ]]
+  test.needs_nvrtc()
+  for position, seconds in ipairs {1e-9, 600} do
+    local run = test.loopwright {"run", "-e", script(seconds)}
+    test.equal(run.status, 0, run.errors)
+    timed[position] = tonumber(run.output:match("(%d+) plans? w%a+ timed on"))
+  end
+  test.equal(timed, {1, 3})
+  local without = test.loopwright {"run", "-e", "use('softmax') optimize{seconds=5}",
+    environment = {LOOPWRIGHT_CUDA = "none"}}
+  test.contains(without.output, "there is no GPU to time plans on")
 end)

@@ -223,3 +223,46 @@ test.case("instructions() lists the table", function()
   test.equal(listed["mma.m16n8k32 i8"], "sm_80")
   test.equal(listed["ldmatrix.x4.trans "], "sm_75")
 end)
+
+local TWO_PRODUCTS = [[
+kernel k(X: f16[70, 40], W: f16[144, 40], out Y: f16[70, 72]):
+  for i in 70, j in 72:
+    buffer gate: f32
+    buffer up: f32
+    gate = 0
+    up = 0
+    for k in 40:
+      gate += X[i, k] * W[j, k]
+      up += X[i, k] * W[j + 72, k]
+    Y[i, j] = gate * up
+]]
+
+local ROW_MAXIMA = [[
+kernel k(X: f16[70, 40], W: f16[300, 40], out Y: f32[70]):
+  for i in 70:
+    Y[i] = -inf
+    for j in 300:
+      buffer sum: f32
+      sum = 0
+      for k in 40: sum += X[i, k] * W[j, k]
+      Y[i] max= sum
+]]
+
+for _, name in ipairs {"schedule_matmul", "tensor_matmul", "hopper_matmul"} do
+  test.case(name .. " gives two products one tile of the factor that they share", function()
+    target("sm_90")
+    kernel(TWO_PRODUCTS)
+    _G[name]()
+    test.equal(select(2, ir():gsub("buffer [XW]_shared[_%d]*:", "")), 3)
+    promise.kept()
+  end)
+  if name ~= "schedule_matmul" then
+    test.case(name .. " walks a block along the rows that are reduced", function()
+      target("sm_90")
+      kernel(ROW_MAXIMA)
+      _G[name]()
+      test.contains(ir(), "buffer Y_frag", "@ thread.x reduce")
+      promise.kept()
+    end)
+  end
+end

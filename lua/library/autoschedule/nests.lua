@@ -10,9 +10,9 @@ local nests = {
 }
 
 ---@param name string
----@return OutlineNode? loop the loop of that name, in a fresh outline of the current program
+---@return OutlineNode? loop the loop of that name, in the outline of the current program
 function nests.find(name)
-  local _, by_name = outline.read()
+  local _, by_name = outline.current()
   return by_name[name]
 end
 
@@ -25,11 +25,11 @@ end
 ---@param loop OutlineNode
 ---@return integer extent
 function nests.extent_of(loop)
-  if not loop.extent then
+  if not loop.extent and not loop.longest then
     local known, extent = dry_run(extent_once_bound, loop.name)
-    loop.extent = known and extent or 4 * nests.BLOCK
+    loop.longest = known and extent or 4 * nests.BLOCK
   end
-  return loop.extent
+  return loop.extent or loop.longest
 end
 
 ---A copy that is merely spread over the block's threads does not count, since it gives the computation none.
@@ -101,7 +101,7 @@ end
 ---@param names string[] loops
 ---@return boolean is_so true if each is the next loop inside the one before
 function nests.is_in_order(names)
-  local _, by_name = outline.read()
+  local _, by_name = outline.current()
   for position = 2, #names do
     if outline.outer_loop(by_name[names[position]]) ~= by_name[names[position - 1]] then return false end
   end

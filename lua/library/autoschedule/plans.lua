@@ -27,7 +27,7 @@ end
 local function require_exact_since(first)
   local all, number = steps {model = false}, here()
   while number ~= first do
-    for _, admission in ipairs {"reassociates:", "rounds:", "adds zeroes:", "assumes "} do
+    for _, admission in ipairs {"reassociates:", "rounds:", " zeroes: ", "assumes "} do
       assert(not (all[number].report or ""):find(admission, 1, true))
     end
     number = all[number].parent
@@ -250,10 +250,10 @@ end
 ---Puts a nest that has no parallel work in a launch of one thread.
 ---@param loop OutlineNode
 function plans.run_on_one_thread(loop)
-    local longest = extent_of(loop)
-  for _, size in ipairs(loop.varies and tree().sizes or {}) do longest = longest + size.to end
+  local longest = extent_of(loop)
+  for _, size in ipairs(loop.varies and outline.current().statement.sizes or {}) do longest = longest + size.to end
   -- A length may be a multiple of a size, so the piece grows until one holds it all.
-    local function take_steps()
+  local function take_steps()
     bind((split(loop.name, longest)), "block.x")
   end
   while loop.varies and longest < 1 << 28 and not dry_run(take_steps) do longest = 4 * longest end

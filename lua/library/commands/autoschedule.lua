@@ -47,7 +47,7 @@ end
 
 -- The nests that the program has now and had not before, such as the pieces of one that was cut.
 local function nests_beside(name, known)
-  local program, by_name = outline.read()
+  local program, by_name = outline.current()
   local names = {}
   for _, loop in ipairs(inner_loops(outline.outer_loop(by_name[name]) or program)) do
     if loop.name == name or not known[loop.name] then names[#names + 1] = loop.name end
@@ -57,7 +57,7 @@ end
 
 -- Independent loops from inside can go round those that are not. Returns the nests that result.
 local function attempt_interchange(loop)
-  local _, known = outline.read()
+  local _, known = outline.current()
   local inner, passed = loop, {}
   while #inner_loops(inner) == 1 do
     passed[#passed + 1], inner = inner.name, inner_loops(inner)[1]
@@ -85,7 +85,7 @@ local function attempt_fission(band)
     if #inner_loops(loop) > 0 and outline.kind_of(loop.name) == "independent" then deep = deep + 1 end
   end
   if deep < 2 or iterations(band) >= ENOUGH_THREADS / BLOCK then return end
-  local _, known = outline.read()
+  local _, known = outline.current()
   if attempt(fission, last.name) then
     if #band == 1 then return nests_beside(last.name, known) end
     return {band[1].name}
@@ -163,7 +163,7 @@ local function scratch_of(loop)
   local scratch = {}
   local can_ask, carried = dry_run(deps, loop)
   for _, dependence in ipairs(can_ask and carried or {}) do
-    local buffer, elements = outline.buffer(dependence.buffer), 1.0
+    local buffer, elements = outline.buffers()[dependence.buffer], 1.0
     for _, extent in ipairs(buffer.shape) do elements = elements * extent end
     if dependence.kind ~= "reduction" then
       if buffer.role ~= "temporary" or elements > LARGEST_SCRATCH then return {} end
@@ -177,7 +177,7 @@ end
 local function privatize_scratch()
   local is_temporary = {}
   for _, buffer in ipairs(buffers()) do is_temporary[buffer.name] = buffer.role == "temporary" end
-  local all = outline.collect(outline.read(), "loop")
+  local all = outline.collect(outline.current(), "loop")
   for position = #all, 1, -1 do
     local loop, writes_temporary = all[position], false
     for _, access in ipairs(outline.accesses(loop)) do
@@ -189,17 +189,17 @@ local function privatize_scratch()
 end
 
 local function is_on_gpu()
-  local program = outline.read()
+  local program = outline.current()
   return any_loop(program, is_on_blocks) or any_loop(program, is_on_threads)
 end
 
 local function autoschedule()
   local start = here()
   privatize_scratch()
-  map_nests(loopwright.names(inner_loops(outline.read())))
+  map_nests(loopwright.names(inner_loops(outline.current())))
   -- A shared buffer that is declared outside every loop confines the kernel to one block.
-  if not is_on_gpu() then plans.add_threads((outline.read())) end
-  for _, loop in ipairs(is_on_gpu() and {} or inner_loops(outline.read())) do
+  if not is_on_gpu() then plans.add_threads((outline.current())) end
+  for _, loop in ipairs(is_on_gpu() and {} or inner_loops(outline.current())) do
     if attempt(plans.run_on_one_thread, loop) then
       return loopwright.report("no loop's iterations are independent, so one thread runs the kernel")
     end

@@ -22,7 +22,7 @@ end
 ---@param buffer string
 ---@return integer bytes the widest swizzle that its rows allow
 local function widest_swizzle(buffer)
-  local tile = tree().buffers[buffer]
+  local tile = outline.buffers()[buffer]
   local bytes = PANEL_BYTES
   while bytes > 32 and tile.shape[#tile.shape] * tile.element_bytes % bytes ~= 0 do bytes = bytes // 2 end
   return bytes
@@ -59,8 +59,7 @@ local function prepare_factor(names, position)
   for _, loop in ipairs(loops()) do known[loop.name] = true end
   for dimension = 1, #access.indices do order[dimension] = dimension end
   if transposes then order[#order - 1], order[#order] = #order, #order - 1 end
-  local read = names.factors[1] == names.factors[2] and position or nil
-  names.factors[position] = cache_read(source, {space = "global", order = order, read = read})
+  names.factors[position] = cache_read(source, {space = "global", order = order, read = names.reads[position]})
   note(transposes and ("wgmma can transpose only 16-bit factors, so a launch of its own turns %s round."):format(source)
     or ("wgmma does not round to tf32, so a launch of its own will round %s."):format(source))
   local nest = {}
@@ -115,7 +114,9 @@ local function plan_for(options, names, sides)
   end
   -- The result leaves through two slots of one panel each.
   local room = SHARED_BYTES - (options.store == "threads" and 0 or 2 * rows * PANEL_BYTES)
-  local fitting = room // ((rows + columns) * depth * names.element_bytes)
+  local lines = 0
+  for position = 1, #names.factors do lines = lines + (names.has_rows[position] and rows or columns) end
+  local fitting = room // (lines * depth * names.element_bytes)
   local stages = options.stages or math.max(2, math.min(MOST_STAGES, fitting))
   return {rows = rows, columns = columns, depth = depth, groups = groups, stages = stages}
 end
@@ -125,7 +126,7 @@ end
 ---@param at string the loop over a block's tiles
 local function store_by_tma(options, names, at)
   if options.store == "threads" then return end
-  for _, buffer in ipairs(tree().parameters) do
+  for _, buffer in ipairs(outline.current().statement.parameters) do
     if buffer.role == "out" or buffer.role == "inout" then
       if try(cache_write, buffer.name, {at = at, space = "shared", copy = "tma"}) then
         note("The result leaves through shared memory by TMA, a part at a time, and TMA clips the edges.")
@@ -134,8 +135,10 @@ local function store_by_tma(options, names, at)
       end
     end
   end
-  if tree().buffers[names.result] and tree().buffers[names.result].role == "temporary" then
-    try(cache_write, names.result, {at = at, space = "shared", copy = "tma"})
+  for _, result in ipairs(names.results) do
+    if outline.buffers()[result] and outline.buffers()[result].role == "temporary" then
+      try(cache_write, result, {at = at, space = "shared", copy = "tma"})
+    end
   end
 end
 
@@ -175,23 +178,31 @@ local function take_steps(options, names, plan)
   note("The sum: tiles in shared memory, instructions, and the terms of one instruction.")
   reorder(those_present(i0, j0, groups[1], groups[2], k0, k1, rows.instructions, rows.elements, columns.elements, k2))
   note("The instruction's three loops go innermost.")
+  local nests = product.separate(names, rows.elements)
   if options.consumer then
-    fuse_consumer(names.result, j0)
+    fuse_consumer(names.results[1], j0)
     note("Each block finishes its own tile, so the product need not reach memory.")
   end
-  table.move({i0, j0}, 1, 2, #tiles + 1, tiles)
+  local walks = #names.row_results > 0
+  table.move({i0, j0}, 1, walks and 1 or 2, #tiles + 1, tiles)
   bind(tiles, "block.x")
-  note("A block for each tile of the result.")
+  note(walks and "A block for each tile of rows, along which it walks." or "A block for each tile of the result.")
   bind(groups, "warpgroup")
   note("Four warps issue each wgmma together.")
-  local sums = cache_write(names.result, {at = names.is_scratch and groups[#groups] or j0, space = "fragment"})
-  note("The sums stay in registers, spread over each warpgroup's lanes.")
+  local sums = {}
+  for position, result in ipairs(names.results) do
+    sums[position] = cache_write(result, {at = names.is_scratch and groups[#groups] or j0, space = "fragment"})
+    note("The sums stay in registers, spread over each warpgroup's lanes.")
+  end
+  product.hold_row_results(names, i0)
   for position, factor in ipairs(names.factors) do
-    local by = options.gather and (position == 1 and {rows.inside, {k1, k2}} or {{k1, k2}, columns.inside}) or nil
+    local side = names.has_rows[position] and rows or columns
+    local by, along_sum, is_straight = product.gathering(names, position, side.inside, {k1, k2})
     local staged = cache_read(factor, {
-      at = k0, space = "shared", vector = CHUNK_BYTES // names.element_bytes, by = by,
-      order = by and position == 2 and names.element_bytes ~= 2 and {2, 1} or nil,
-      read = product.read_of(names.factors, position),
+      at = k0, space = "shared", by = options.gather and by or nil,
+      vector = options.gather and not is_straight and 1 or CHUNK_BYTES // names.element_bytes,
+      order = options.gather and not along_sum and names.element_bytes ~= 2 and {2, 1} or nil,
+      read = names.reads[position],
     })
     note(("wgmma reads its tile of %s straight from shared memory..."):format(factor))
     swizzle(staged, widest_swizzle(staged))
@@ -199,24 +210,25 @@ local function take_steps(options, names, plan)
   end
   unguard(k0)
   note("Ragged edges become zeroes, since an instruction always does its whole tile.")
-  if tree().buffers[sums].element_bytes == 2 and not names.type:find("^[iu]8") then
-    precision(sums, "f32")
-    note("Tensor cores add in f32, so the result is rounded once, at the end.")
+  for position, nest in ipairs(nests) do
+    if outline.buffers()[sums[position]].element_bytes == 2 and not names.type:find("^[iu]8") then
+      precision(sums[position], "f32")
+      note("Tensor cores add in f32, so the result is rounded once, at the end.")
+    end
+    tensorize(nest, ("wgmma.m64n%dk%d"):format(width, terms))
+    note("The innermost nest becomes one instruction, and the sums go to their lanes.")
   end
-  tensorize(rows.elements, ("wgmma.m64n%dk%d"):format(width, terms))
-  note("The innermost nest becomes one instruction, and the sums go to their lanes.")
   local is_streamed = fill_ahead(options, plan, k0)
-  store_by_tma(options, names, j0)
+  if not walks then store_by_tma(options, names, j0) end
   if is_streamed and options.specialize ~= false and try(specialize, k0) then
     note("A producer warp makes the fills, so the warpgroups need not wait for each other.")
   end
   if options.blocks or options.group == 1 and options.persist == false then return end
   local is_persistent = options.persist or is_streamed and options.persist == nil
-    local walk = {group = options.group or BAND, blocks = not is_persistent and 2 ^ 31 - 1 or nil}
+  local walk = {group = walks and 1 or options.group or BAND, blocks = not is_persistent and 2 ^ 31 - 1 or nil}
   -- With run-time sizes the tiles may have no numbering that the solver can follow.
-  if tree().sizes and not options.persist and not dry_run(persist, tiles, walk) then return end
+  if outline.current().statement.sizes and not options.persist and not dry_run(persist, tiles, walk) then return end
   persist(tiles, walk)
-
   note(is_persistent and "One block to a multiprocessor walks over the tiles, in bands that share what is in L2."
     or "The tiles go in bands, so that the blocks that run together share what is in L2.")
 end
@@ -226,7 +238,7 @@ end
 ---@param names ProductNames
 ---@return integer[][] tiles the likeliest few, largest first
 local function likely_tiles(names)
-  local _, by_name = outline.read()
+  local _, by_name = outline.current()
   local batch = 1
   for _, loop in ipairs(product.find_batch(names.loops[1])) do batch = batch * (by_name[loop].extent or 1) end
   local rows, columns = by_name[names.loops[1]].extent or 1, by_name[names.loops[2]].extent or 1
@@ -234,7 +246,9 @@ local function likely_tiles(names)
   for position, sides in ipairs(TILES) do
     local count = batch * -(-rows // sides[1]) * -(-columns // sides[2])
     local cost = math.max(sides[1] * sides[2] / 32, sides[1] * (sides[2] / 64 + 2) + sides[2])
-    ranked[position] = {sides = sides, cost = -(-count // multiprocessors) * cost + position / #TILES}
+    -- A thread has registers for so many sums and no more.
+    cost = sides[2] * #names.results > TILES[1][2] and math.huge or -(-count // multiprocessors) * cost
+    ranked[position] = {sides = sides, cost = cost + position / #TILES}
   end
   table.sort(ranked, function(a, b) return a.cost < b.cost end)
   local tiles = {}
@@ -249,7 +263,7 @@ end
 local function choose_plan(options, names)
   if options.tile then return plan_for(options, names, options.tile) end
   if options.blocks then
-    local _, by_name = outline.read()
+    local _, by_name = outline.current()
     return plan_for(options, names, {by_name[names.loops[1]].extent, by_name[names.loops[2]].extent})
   end
   local tiles, best, least = likely_tiles(names), nil, math.huge
@@ -283,7 +297,8 @@ local function hopper_matmul(options)
   end
   local names = product.prepare(options)
   if not options.gather and not options.blocks and names.found then
-    for position = 1, 2 do prepare_factor(names, position) end
+    for position = 1, #names.factors do prepare_factor(names, position) end
+    names.reads = product.find(table.unpack(names.loops)).reads
   end
   take_steps(options, names, choose_plan(options, names))
 end

@@ -31,7 +31,7 @@ end
 local function split_side(loop, block, thread, most_lanes)
   local vector, threads = gcd(thread, 4), block // thread
   local lanes = gcd(threads, most_lanes)
-  local side = {width = vector}
+  local side = {name = loop, width = vector}
   side.block, side.group, side.warp, side.lane, side.vector =
     split(loop, {thread // vector, threads // lanes, lanes, vector})
   return side
@@ -50,6 +50,18 @@ local function stage_operand(operand, k, at, tiles, read, is_asynchronous)
   return staged
 end
 
+-- A gathered tile is indexed by the loops that read it, so it is a plain matrix wherever its elements come from.
+local function gather_operand(operand, side, loops, k_step, at, read)
+  local by = {{k_step}, {side.group, side.warp, side.lane, side.vector}}
+  local options = {at = at, space = "shared", by = by, read = read, vector = 1}
+  if product.runs_straight(operand, side.name, loops) then options.vector = side.width end
+  if not product.runs_straight(operand, loops[3], loops) then return cache_read(operand.buffer, options) end
+  options.by, options.order, options.vector = {by[2], by[1]}, {2, 1}, 4
+  local staged = cache_read(operand.buffer, options)
+  pad(staged, 4)
+  return staged
+end
+
 local function last_copy_of(loop)
   local last
   for _, other in ipairs(loops()) do last = other.origin == loop and other.name or last end
@@ -64,7 +76,7 @@ local function schedule_matmul(options)
   local k = names[3]
   local found = product.find(table.unpack(names))
   product.privatize_scratch(found, k)
-  local result, operands, batch = found.result, found.factors, product.find_batch(names[1])
+  local operands, batch = found.factors, product.find_batch(names[1])
 
   local rows = split_side(names[1], tiles.BM, tiles.TM, 8)
   local columns = split_side(names[2], tiles.BN, tiles.TN, 4)
@@ -73,22 +85,26 @@ local function schedule_matmul(options)
   if options.zigzag then slow, fast = columns, rows end
   reorder(rows.block, columns.block, rows.warp, columns.warp, rows.lane, columns.lane, k_tile, k_step, slow.group,
     slow.vector, fast.group, fast.vector)
-  if options.epilogue then fuse_consumer(result.buffer, columns.block) end
+  if options.epilogue then fuse_consumer(found.results[1], columns.block) end
   bind(columns.block, "block.x")
   bind(rows.block, "block.y")
   if #batch > 0 then bind(batch, "block.z") end
   bind({rows.warp, columns.warp, rows.lane, columns.lane}, "thread.x")
 
   -- A scratch sum is declared inside the threads, and the user's own statement takes it to the result.
-  cache_write(result.buffer,
-    {at = found.is_scratch and columns.lane or columns.block, space = "register", vector = columns.width})
-  if options.epilogue or found.is_scratch then vectorize(last_copy_of(columns.vector)) end
-  local staged, sources = {}, {operands[1].buffer, operands[2].buffer}
-  for position, operand in ipairs(operands) do
-    staged[position] = stage_operand(operand, k, k_tile, tiles, product.read_of(sources, position), options.async)
+  for _, result in ipairs(found.results) do
+    cache_write(result,
+      {at = found.is_scratch and columns.lane or columns.block, space = "register", vector = columns.width})
   end
+  if options.epilogue or found.is_scratch then vectorize(last_copy_of(columns.vector)) end
+  local staged, sides = {}, {}
   for position, operand in ipairs(operands) do
-    local side = outline.stride(operand, names[1]) ~= 0 and rows or columns
+    local read = found.reads[position]
+    sides[position] = outline.stride(operand, names[1]) ~= 0 and rows or columns
+    staged[position] = options.gather and gather_operand(operand, sides[position], names, k_step, k_tile, read)
+      or stage_operand(operand, k, k_tile, tiles, read, options.async)
+  end
+  for position, side in ipairs(sides) do
     cache_read(staged[position], {at = k_step, space = "register", vector = side.width})
   end
   unguard(k_tile)
@@ -104,17 +120,19 @@ end
 
 loopwright.command {
   name = "schedule_matmul",
-  signature = "schedule_matmul{BM=, BN=, BK=, TM=, TN=, stages=, async=, interleave=, zigzag=, loops=, epilogue=}",
+  signature = "schedule_matmul{BM=, BN=, BK=, TM=, TN=, stages=, async=, interleave=, zigzag=, loops=, epilogue=, "
+    .. "gather=}",
   summary = "Schedule a matrix product for a GPU, with these tile sizes",
   description = "A block computes BM x BN elements (128 x 128), taking BK (8) terms of the sum at a time through "
     .. "`stages` (2) slots of shared memory, and a thread keeps TM x TN (8 x 8) of them in registers. `loops` names "
     .. 'the rows, the columns and the sum (`{"i", "j", "k"}`); independent loops round them are a batch. With '
-    .. "`epilogue=true`, the nest that reads the product is fused in. `async=true` copies by `cp.async`, "
+    .. "`epilogue=true`, the nest that reads the product is fused in, and `gather=true` builds the tiles by their "
+    .. "loops, as a convolution needs. `async=true` copies by `cp.async`, "
     .. "`interleave=true` deals those copies out among the arithmetic, and `zigzag=true` goes down one column of a "
     .. "thread's tile and up the next. The steps are ordinary ones, and their source "
     .. "is lua/library/commands/schedule_matmul.lua.",
   example = 'use("matmul")\nschedule_matmul{BM=64, BN=64, BK=16, TM=4, TN=4}',
   arguments = 0,
-  options = {"BM", "BN", "BK", "TM", "TN", "stages", "async", "interleave", "zigzag", "loops", "epilogue"},
+  options = {"BM", "BN", "BK", "TM", "TN", "stages", "async", "interleave", "zigzag", "loops", "epilogue", "gather"},
   run = schedule_matmul,
 }

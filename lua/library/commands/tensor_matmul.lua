@@ -36,12 +36,13 @@ local function tensor_matmul(options)
   options = options or {}
   local names = product.prepare(options)
   local i, j, k = table.unpack(names.loops)
-  local a, b, c, is_scratch = names.factors[1], names.factors[2], names.result, names.is_scratch
   local instruction, vector = choose_instruction(names.type), CHUNK_BYTES // names.element_bytes
   local asynchronous = target() ~= "sm_75"
-  local rows, columns, depth = table.unpack(options.tile or {128, 128, 4 * vector})
+  local walks = #names.row_results > 0
+  local usual_columns = math.max(32, (walks and 64 or 128) >> #names.results - 1)
+  local rows, columns, depth = table.unpack(options.tile or {128, usual_columns, 4 * vector})
   -- Without cp.async the next tile waits in registers, which leaves fewer for the result.
-  local warp_rows, warp_columns = table.unpack(options.warps or {2, asynchronous and 2 or 4})
+  local warp_rows, warp_columns = table.unpack(options.warps or walks and {4, 1} or {2, asynchronous and 2 or 4})
   local stages = options.stages or (asynchronous and 4 or 2)
 
   local i0, i1, i2, i3 = split_tile(i, rows, warp_rows, INSTRUCTION_ROWS, options.blocks and options.blocks[1])
@@ -54,20 +55,27 @@ local function tensor_matmul(options)
   note("The sum: tiles in shared memory, instructions, and the terms of one instruction.")
   reorder(i0, j0, i1, j1, k0, k1, i2, j2, i3, j3, k2)
   note("The instruction's three loops go innermost.")
+  local nests = product.separate(names, i3)
   if options.consumer then
-    fuse_consumer(c, j0)
+    fuse_consumer(names.results[1], j0)
     note("Each block finishes its own tile, so the product need not reach memory.")
   end
-  bind({i0, j0}, "block.x")
-  note("A block for each tile of the result.")
+  bind(walks and {i0} or {i0, j0}, "block.x")
+  note(walks and "A block for each tile of rows, along which it walks." or "A block for each tile of the result.")
   bind({i1, j1}, "warp")
   note("Tensor cores are driven by whole warps.")
-  cache_write(c, {at = is_scratch and j1 or j0, space = "fragment"})
-  note("The sums stay in registers, spread over each warp's lanes.")
-  for position, factor in ipairs {a, b} do
-    local by = options.gather and (position == 1 and {{i1, i2, i3}, {k1, k2}} or {{k1, k2}, {j1, j2, j3}}) or nil
-    local read = product.read_of({a, b}, position)
-    local staged = cache_read(factor, {at = k0, space = "shared", vector = vector, by = by, read = read})
+  for _, result in ipairs(names.results) do
+    cache_write(result, {at = names.is_scratch and j1 or j0, space = "fragment"})
+    note("The sums stay in registers, spread over each warp's lanes.")
+  end
+  product.hold_row_results(names, i0)
+  for position, factor in ipairs(names.factors) do
+    local side = names.has_rows[position] and {i1, i2, i3} or {j1, j2, j3}
+    local by, _, is_straight = product.gathering(names, position, side, {k1, k2})
+    local staged = cache_read(factor, {
+      at = k0, space = "shared", by = options.gather and by or nil, read = names.reads[position],
+      vector = options.gather and not is_straight and 1 or vector,
+    })
     note(("The block copies its tile of %s together, 16 bytes to a thread."):format(factor))
     local padding = options.padding and options.padding[position]
     if padding then
@@ -82,8 +90,10 @@ local function tensor_matmul(options)
   end
   unguard(k0)
   note("Ragged edges become zeroes, since an instruction always does its whole tile.")
-  tensorize(i3, instruction.name)
-  note("The innermost nest becomes one instruction, and the fragments go to their lanes.")
+  for _, nest in ipairs(nests) do
+    tensorize(nest, instruction.name)
+    note("The innermost nest becomes one instruction, and the fragments go to their lanes.")
+  end
   if stages > 1 then
     pipeline(k0, {stages = stages, async = asynchronous})
     note(("Tiles are fetched %d ahead, with one barrier for each."):format(stages - 1))

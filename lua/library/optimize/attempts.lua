@@ -1,4 +1,5 @@
 -- How optimize takes steps: a plan at a time, all of it or none, and each step with a note that says why.
+local native = require "loopwright.native"
 local plans = require "loopwright.autoschedule.plans"
 
 local attempts = {}
@@ -7,16 +8,7 @@ local attempts = {}
 ---@param first integer a step on the way to the current one
 ---@param why string
 function attempts.explain(first, why)
-  local last, all = here(), select(2, assert(dry_run(steps, {model = false})))
-  local number = last
-  while number ~= first do
-    if not all[number].note then
-      if here() ~= number then jump(number) end
-      note(why)
-    end
-    number = all[number].parent
-  end
-  if here() ~= last then jump(last) end
+  native.note_since(first, why)
 end
 
 ---Takes a plan's steps if all are accepted, as autoschedule does.
@@ -31,23 +23,27 @@ function attempts.try(why, plan, ...)
   return true
 end
 
----Of several plans, takes the one whose program is fastest as modelled. Ties go to the earlier.
+---As `try`, for one step that cannot be inexact. It is all or nothing by itself, so it needs no dry run.
 ---@param why string
----@param gpu string?
----@param candidates function[]
+---@param command function
+---@param ... any its arguments
 ---@return boolean taken
-function attempts.fastest(why, gpu, candidates)
-  if #candidates == 1 then return attempts.try(why, candidates[1]) end
-  local best, least = nil, math.huge
-  for _, candidate in ipairs(candidates) do
-    local is_accepted, ms = dry_run(function()
-      plans.take_checked(candidate)
-      local is_modelled, modelled = pcall(estimate, {gpu = gpu})
-      return is_modelled and modelled.ms or math.maxinteger
-    end)
-    if is_accepted and ms < 0.97 * least then best, least = candidate, ms end
-  end
-  return best ~= nil and attempts.try(why, best)
+function attempts.try_step(why, command, ...)
+  local is_taken = pcall(command, ...)
+  if is_taken then note(why) end
+  return is_taken
+end
+
+---As `try`, for a plan that has been rehearsed. Should it fail after all, its steps are left on a branch.
+---@param why string
+---@param plan function
+---@return boolean taken
+function attempts.take(why, plan)
+  local first = here()
+  local is_taken = pcall(plans.take_checked, plan)
+  attempts.explain(first, why)
+  if not is_taken then jump(first) end
+  return is_taken
 end
 
 return attempts

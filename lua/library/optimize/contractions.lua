@@ -1,21 +1,22 @@
--- Finds sums of products by their accesses, convolutions included, and gives each a tiled schedule.
-local attempts = require "loopwright.optimize.attempts"
-local loopwright = require "loopwright"
+-- Finds sums of products by their accesses, convolutions included. Any reduction counts whose terms combine elements
+-- that are each used for many results, such as a matrix of distances: it is the reuse that tiling is for.
 local nests = require "loopwright.autoschedule.nests"
 local outline = require "loopwright.outline"
 
 local SMALLEST_SIDE = 8 -- below this, a tile would be mostly padding
-local WHY = "This tiles a matrix product, so that what is fetched is used many times."
+local LONG_SIDE = 2048
 
 local contractions = {}
 
 ---@class Contraction
 ---@field assignment OutlineNode
----@field batch OutlineNode[] the loops that index the result and both factors
----@field rows OutlineNode[] those of the result and one factor
----@field columns OutlineNode[] those of the result and the other, which run along the result's rows if any do
+---@field factors OutlineAccess[] what its terms read, but for scalars
+---@field batch OutlineNode[] the loops that index the result and the factors of both sides
+---@field rows OutlineNode[] those of the result and one side's factors
+---@field columns OutlineNode[] those of the result and the other's, which run along the result's rows if any do
 ---@field sums OutlineNode[] those that do not index the result
 ---@field is_scalar boolean true if the sum is built in one element, which each result uses afresh
+---@field is_plain boolean true if each term is one element times another, as tensor cores need
 ---@field gathers boolean true if a side has several loops, as in a convolution
 
 local function uncast(value)
@@ -23,39 +24,65 @@ local function uncast(value)
   return value
 end
 
----@param assignment OutlineNode
----@return Contraction? contraction nil unless it adds products, each of whose factors is used many times
-function contractions.of(assignment)
-  local statement, product = assignment.statement, uncast(assignment.statement.value)
-  if statement.operator ~= "+=" or product.operator ~= "*" then return nil end
-  local found = {assignment = assignment, batch = {}, rows = {}, columns = {}, sums = {}}
-  local function uses(value, loop)
-    for _, access in ipairs(outline.accesses_of {target = value, value = {}}) do
-      if outline.stride(access, loop.name) > 0 then return true end
-    end
-    return false
-  end
-  local loop, result, is_fresh = outline.outer_loop(assignment), assignment.accesses[1], false
-  found.is_scalar = true
-  for _, index in ipairs(result.indices) do found.is_scalar = found.is_scalar and tonumber(index) ~= nil end
-  while loop do
-    local by_first, by_second = uses(product.operands[1], loop), uses(product.operands[2], loop)
+-- Spells out which factors use a loop, as in "+-" for the first of two.
+local function users_of(factors, loop)
+  local users = ""
+  for _, factor in ipairs(factors) do users = users .. (outline.stride(factor, loop.name) > 0 and "+" or "-") end
+  return users
+end
+
+-- The loops round an assignment that run through its terms, and the access that its results end up in.
+local function find_sums(assignment, is_scalar)
+  local loops, is_sum, result, is_fresh = outline.loops_round(assignment), {}, assignment.accesses[1], false
+  local sum = result.buffer
+  for position = #loops, 1, -1 do
     -- A scalar sum belongs to the loops in which it starts afresh, and goes on to whatever they write.
-    for _, child in ipairs(found.is_scalar and loop.children or {}) do
+    for _, child in ipairs(is_scalar and loops[position].children or {}) do
       local target = child.kind == "assign" and child.statement.operator == "=" and child.accesses[1]
-      is_fresh = is_fresh or target and target.buffer == statement.target.buffer
-      result = target and target.buffer ~= statement.target.buffer and #target.indices > 0 and target or result
+      is_fresh = is_fresh or target and target.buffer == sum
+      result = target and target.buffer ~= sum and #target.indices > 0 and target or result
     end
-    local kind = not is_fresh and not uses(statement.target, loop) and "sums" or by_first == by_second and "batch"
-      or by_first and "rows" or "columns"
-    if loop.binding or not loop.extent then return nil end
-    table.insert(found[kind], 1, loop)
-    loop = outline.outer_loop(loop)
+    is_sum[loops[position]] = not is_fresh and outline.stride(assignment.accesses[1], loops[position].name) == 0
   end
-  for _, kind in ipairs {"rows", "columns", "sums"} do
-    if #found[kind] == 0 or nests.iterations(found[kind]) < SMALLEST_SIDE then return nil end
+  return is_sum, result
+end
+
+---@param assignment OutlineNode
+---@return Contraction? contraction nil unless it reduces terms, each of whose factors is used many times
+function contractions.of(assignment)
+  if assignment.statement.operator == "=" or assignment.statement.second_target then return nil end
+  local found = {assignment = assignment, factors = {}, batch = {}, rows = {}, columns = {}, sums = {}}
+  for position, access in ipairs(assignment.accesses) do
+    if position > 1 and access.buffer == assignment.accesses[1].buffer then return nil end
+    found.factors[#found.factors + 1] = position > 1 and #access.indices > 0 and access or nil
   end
-  if outline.stride(result, found.rows[#found.rows].name) == 1 then
+  if #found.factors < 2 then return nil end
+  found.is_scalar = true
+  for _, index in ipairs(assignment.accesses[1].indices) do
+    found.is_scalar = found.is_scalar and tonumber(index) ~= nil
+  end
+  local is_sum, result = find_sums(assignment, found.is_scalar)
+  local row_users
+  for _, loop in ipairs(outline.loops_round(assignment)) do
+    local users = users_of(found.factors, loop)
+    local is_side = not is_sum[loop] and users:find("%+") and users:find("%-")
+    row_users = row_users or is_side and users
+    local is_opposite = is_side and users:gsub(".", {["+"] = "-", ["-"] = "+"}) == row_users
+    if loop.binding or is_side and users ~= row_users and not is_opposite then return nil end
+    table.insert(found[is_sum[loop] and "sums" or not is_side and "batch" or is_opposite and "columns" or "rows"], loop)
+  end
+  local rows, columns = nests.iterations(found.rows), nests.iterations(found.columns)
+  found.is_plain = assignment.statement.operator == "+=" and uncast(assignment.statement.value).operator == "*"
+    and #assignment.accesses == 3
+  -- Tensor cores multiply padding faster than memory brings the other factor.
+  local is_free = found.is_plain and outline.buffers()[found.factors[1].buffer].element_bytes <= 2
+    and math.max(rows, columns) >= LONG_SIDE
+  if math.min(rows, columns) < (is_free and 2 or SMALLEST_SIDE) or nests.iterations(found.sums) < SMALLEST_SIDE then
+    return nil
+  end
+  -- A side that is reduced afterwards must be the columns, since a warp holds whole rows.
+  local row, column = found.rows[#found.rows].name, found.columns[#found.columns].name
+  if outline.stride(result, row) <= 1 and outline.stride(result, column) > 0 then
     found.rows, found.columns = found.columns, found.rows
   end
   found.gathers = #found.rows + #found.columns + #found.sums > 3
@@ -69,96 +96,6 @@ function contractions.within(node)
     local found = contractions.of(assignment)
     if found then return found end
   end
-end
-
----Cuts a nest until each of its products has a nest to itself, with at most its start and an epilogue.
----@param nest OutlineNode
----@return boolean was_cut
-function contractions.separate(nest)
-  local found = contractions.within(nest)
-  local loop = found and outline.outer_loop(found.assignment)
-  local is_shared = loop and #loop.children > 1
-  while loop do
-    is_shared = is_shared or #nests.inner_loops(loop) > 1
-    loop = outline.outer_loop(loop)
-  end
-  return is_shared and attempts.try("A product is tiled in a launch of its own.", function()
-    local inner = outline.outer_loop(found.assignment)
-    if #inner.children > 1 then fission(inner.name) end
-    fission(nest.name)
-  end)
-end
-
--- Makes one loop each of the rows, the columns and the sum. Returns those.
-local function make_matrices(found)
-  local order, names = {}, {}
-  for _, kind in ipairs {"batch", "rows", "columns", "sums"} do
-    for _, loop in ipairs(found[kind]) do order[#order + 1] = loop.name end
-  end
-  if not nests.is_in_order(order) then
-    reorder(table.unpack(order))
-    note("The batch goes outermost, and then the result's rows and columns, round the sum.")
-  end
-  for position, kind in ipairs {"rows", "columns", "sums"} do
-    names[position] = found[kind][1].name
-    if #found[kind] > 1 then
-      names[position] = collapse(table.unpack(loopwright.names(found[kind])))
-      note("These loops together are one side of a matrix product.")
-    end
-  end
-  return names
-end
-
-local function factor_names(found)
-  local accesses = found.assignment.accesses
-  local is_swapped = outline.stride(accesses[2], found.rows[1].name) == 0
-  return {accesses[is_swapped and 3 or 2].buffer, accesses[is_swapped and 2 or 3].buffer, accesses[1].buffer}
-end
-
-local function on_tensor_cores(schedule, found, consumer, tile)
-  return function()
-    local names = make_matrices(found)
-    if #found.batch > 0 then
-      bind(loopwright.names(found.batch), "block.y")
-      note("The products of a batch are independent.")
-    end
-    schedule {loops = names, buffers = factor_names(found), consumer = consumer, gather = found.gathers, tile = tile}
-  end
-end
-
-local function on_ordinary_cores(found, consumer, sides)
-  return function()
-    assert(not found.gathers)
-    schedule_matmul {loops = make_matrices(found), epilogue = consumer, BM = sides[1], BN = sides[2],
-      TM = sides[1] // 16, TN = sides[2] // 16}
-  end
-end
-
----Tries the best instruction first, and with each, first taking in the nest that reads the result.
----@param found Contraction
----@param gpu string?
----@return boolean taken
-function contractions.schedule(found, gpu)
-  local accesses = found.assignment.accesses
-  if #accesses ~= 3 then return false end
-  local is_narrow = tree().buffers[accesses[2].buffer].element_bytes <= 2
-  local has_consumer = outline.buffer(accesses[1].buffer).role == "temporary" and not found.is_scalar
-  for _, consumer in ipairs(has_consumer and {true, false} or {false}) do
-    local tiers = {}
-    if is_narrow then
-      tiers[1] = {}
-      -- The steps on gathered tiles take seconds, so they get no choice.
-      for position, columns in ipairs(found.gathers and {128} or {256, 128, 64}) do
-        tiers[1][position] = on_tensor_cores(hopper_matmul, found, consumer, {128, columns})
-      end
-      tiers[2] = {on_tensor_cores(tensor_matmul, found, consumer)}
-    end
-    tiers[#tiers + 1] = {on_ordinary_cores(found, consumer, {128, 128}), on_ordinary_cores(found, consumer, {64, 64})}
-    for _, candidates in ipairs(tiers) do
-      if attempts.fastest(WHY, gpu, candidates) then return true end
-    end
-  end
-  return false
 end
 
 return contractions
