@@ -120,7 +120,8 @@ static Item open_offers(Importer *importer, const Statement *loop, const PairedF
     Item term = paired->fold.term;
     term.value =
         value_substitute(arena, term.value, (Substitution){&(Replacement){loop->name, counter}, 1, 0});
-    Item offer = item_operation(arena, OPERATOR_ADD, term, item_of_integer(arena, term.type, 0));
+    Item offer = item_operation(arena, OPERATOR_ADD, item_converted(arena, term, paired->best.type),
+                                item_of_integer(arena, paired->best.type, 0));
     Statement *update = statement_assign(arena, paired->best.value->access, paired->fold.update,
                                          value_as_stored(importer, offer));
     update->pair = CLONE(arena, Pair, (&(Pair){paired->place.value->access, value_index(arena, counter)}));
@@ -182,10 +183,14 @@ static bool add_paired(Importer *importer, const Statement *loop) {
         range_here(importer, loop->upper).high > type_highest(at.type).integer)
         return false;
     start = literal_as_float(start->literal, TYPE_F64) == 0 ? value_integer(arena, 0) : start;
-    // A GPU compares 64 bits in two halves.
+    // A GPU compares narrow floats in f32 anyway, and 64 bits in two halves.
+    Type compared = type_is_float(fold.term.type) ? type_row(fold.term.type)->computed : fold.term.type;
+    start = compared == fold.term.type || value_is_zero(start)
+                ? start
+                : value_literal(arena, (Literal){.real = literal_as_float(start->literal, fold.term.type)});
     bool is_short = at.type == TYPE_I64 && range_here(importer, loop->upper).high <= INT32_MAX &&
                     first_place->literal.integer >= INT32_MIN;
-    PairedFold paired = {fold, .starts = {item_of_value(fold.term.type, start),
+    PairedFold paired = {fold, .starts = {item_of_value(compared, start),
                                           item_of_value(is_short ? TYPE_I32 : at.type, first_place)}};
     paired.best = scalar_of_pair(importer, "best", paired.starts[0]);
     paired.place = scalar_of_pair(importer, "best_at", paired.starts[1]);

@@ -37,6 +37,16 @@ local function split_side(loop, block, thread, most_lanes)
   return side
 end
 
+local function stage(operand, options, transposes)
+  local staged = cache_read(operand.buffer, options)
+  note(("The block copies its tile of %s together."):format(operand.buffer))
+  if transposes then
+    pad(staged, 4)
+    note("That tile is transposed on its way in, and padding keeps the writes out of each other's banks.")
+  end
+  return staged
+end
+
 -- A thread reads a row of the shared tile for each k, so an operand that runs along k is transposed on its way in.
 -- An asynchronous copy cannot pass through registers, so it transposes one element at a time.
 local function stage_operand(operand, k, at, tiles, read, is_asynchronous)
@@ -45,9 +55,7 @@ local function stage_operand(operand, k, at, tiles, read, is_asynchronous)
   for dimension = 1, rank do order[dimension] = dimension end
   if transposes then order[rank - 1], order[rank] = rank, rank - 1 end
   local width = not transposes and 4 or is_asynchronous and 1 or gcd(tiles.BK, 4)
-  local staged = cache_read(operand.buffer, {at = at, space = "shared", order = order, vector = width, read = read})
-  if transposes then pad(staged, 4) end
-  return staged
+  return stage(operand, {at = at, space = "shared", order = order, vector = width, read = read}, transposes)
 end
 
 -- A gathered tile is indexed by the loops that read it, so it is a plain matrix wherever its elements come from.
@@ -55,11 +63,9 @@ local function gather_operand(operand, side, loops, k_step, at, read)
   local by = {{k_step}, {side.group, side.warp, side.lane, side.vector}}
   local options = {at = at, space = "shared", by = by, read = read, vector = 1}
   if product.runs_straight(operand, side.name, loops) then options.vector = side.width end
-  if not product.runs_straight(operand, loops[3], loops) then return cache_read(operand.buffer, options) end
-  options.by, options.order, options.vector = {by[2], by[1]}, {2, 1}, 4
-  local staged = cache_read(operand.buffer, options)
-  pad(staged, 4)
-  return staged
+  local transposes = product.runs_straight(operand, loops[3], loops)
+  if transposes then options.by, options.order, options.vector = {by[2], by[1]}, {2, 1}, 4 end
+  return stage(operand, options, transposes)
 end
 
 local function last_copy_of(loop)
@@ -79,24 +85,41 @@ local function schedule_matmul(options)
   local operands, batch = found.factors, product.find_batch(names[1])
 
   local rows = split_side(names[1], tiles.BM, tiles.TM, 8)
+  note("Rows: blocks, warps, lanes, and the few that each thread has.")
   local columns = split_side(names[2], tiles.BN, tiles.TN, 4)
+  note("Columns likewise.")
   local k_tile, k_step = split(k, tiles.BK)
+  note("The sum goes in steps whose tiles fit in shared memory.")
   local slow, fast = rows, columns
   if options.zigzag then slow, fast = columns, rows end
   reorder(rows.block, columns.block, rows.warp, columns.warp, rows.lane, columns.lane, k_tile, k_step, slow.group,
     slow.vector, fast.group, fast.vector)
-  if options.epilogue then fuse_consumer(found.results[1], columns.block) end
+  note("The sum goes outside a thread's own elements.")
+  if options.epilogue then
+    fuse_consumer(found.results[1], columns.block)
+    note("Each block finishes its own tile, so the product need not reach memory.")
+  end
   bind(columns.block, "block.x")
+  note("A block for each tile of the result, across...")
   bind(rows.block, "block.y")
-  if #batch > 0 then bind(batch, "block.z") end
+  note("...and down.")
+  if #batch > 0 then
+    bind(batch, "block.z")
+    note("The products of a batch are independent.")
+  end
   bind({rows.warp, columns.warp, rows.lane, columns.lane}, "thread.x")
+  note("Each thread has a small tile of its own, so that every element that it loads is used several times.")
 
   -- A scratch sum is declared inside the threads, and the user's own statement takes it to the result.
   for _, result in ipairs(found.results) do
     cache_write(result,
       {at = found.is_scratch and columns.lane or columns.block, space = "register", vector = columns.width})
+    note("A thread's sums stay in registers until the last term.")
   end
-  if options.epilogue or found.is_scratch then vectorize(last_copy_of(columns.vector)) end
+  if options.epilogue or found.is_scratch then
+    vectorize(last_copy_of(columns.vector))
+    note("Neighbouring results leave together.")
+  end
   local staged, sides = {}, {}
   for position, operand in ipairs(operands) do
     local read = found.reads[position]
@@ -106,14 +129,21 @@ local function schedule_matmul(options)
   end
   for position, side in ipairs(sides) do
     cache_read(staged[position], {at = k_step, space = "register", vector = side.width})
+    note("For each term, a thread loads a piece of a column or a row of the tile.")
   end
   unguard(k_tile)
+  note("Ragged edges become zeroes, so that the arithmetic needs no test.")
   if options.zigzag then zigzag(slow.vector) end
-  if tiles.stages > 1 then pipeline(k_tile, {stages = tiles.stages, async = options.async}) end
+  if tiles.stages > 1 then
+    pipeline(k_tile, {stages = tiles.stages, async = options.async})
+    note("The next tiles arrive while these are used.")
+  end
   if tiles.stages > 1 and tiles.BK % 2 == 0 then
     pipeline(k_step, {stages = 2, across = k_tile})
+    note("So do the next term's registers, even across the barrier.")
   else
     unroll(k_step)
+    note("Unrolled, the loads of later terms can start early.")
   end
   if options.interleave then interleave(k_step) end
 end

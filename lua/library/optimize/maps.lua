@@ -17,9 +17,11 @@ local function deal_out(names)
   local first = 1
   for position = 2, #names do first = by_name[names[position]].varies and position or first end
   local block, thread = split(vectors.collapsed({table.unpack(names, first)}), nests.BLOCK)
+  note("The work is numbered in one row, and cut into blocks.")
   local blocks = {table.unpack(names, 1, first - 1)}
   blocks[#blocks + 1] = block
   bind(blocks, "block.x")
+  note("Nothing passes between the blocks.")
   bind(thread, "thread.x")
   return thread
 end
@@ -41,7 +43,10 @@ local function in_vectors(band, width)
     note("The iterations that read the same part of a large array come together, while it is in the cache.")
   end
   deal_out(names)
-  if lanes then vectorize(lanes) end
+  if lanes then
+    vectorize(lanes)
+    note(vectors.TOGETHER)
+  end
 end
 
 -- The band, with the loops that a large array does not use just outside the last; or nil if that changes nothing.
@@ -133,6 +138,7 @@ end
 local function summing_vectors(band, width, terms)
   local names, lanes = split_off_lanes(band, width)
   reorder(terms.name, lanes)
+  note("Each term is added to all of a thread's results at once.")
   local thread = deal_out(names)
   cache_arrays(band[#band], thread, true)
   for _, name in ipairs((vectors.arrays_along(band[#band].name, terms))) do

@@ -51,14 +51,15 @@ local function fragments_of(nest)
   return loopwright.keys(is_wanted)
 end
 
-local function take_steps(nest, by_warpgroups)
-  local band = nests.band_from(nests.find(nest), "independent")
-  local parts = find_parts(band[#band])
+-- Makes one pass over the keys, for blocks of queries. Returns the new loops, by their roles.
+local function go_online(band, parts, by_warpgroups)
   local team, tile_keys = by_warpgroups and 64 or 32, by_warpgroups and 128 or 64
   local block, warp, row = split(band[#band].name, {QUERIES // team, team})
+  note("A block takes a tile of queries, and each of its teams of lanes a part of that.")
   reverse(block)
   note("Later queries may meet more keys, so their blocks start first.")
   local pieces = {split(parts.passes, tile_keys)}
+  note("All the passes over the keys are cut into the same tiles.")
   local tiles, key, value = pieces[1], pieces[2], pieces[#pieces]
   for position = 3, #pieces, 2 do
     fuse_reduction(tiles, pieces[position])
@@ -73,37 +74,68 @@ local function take_steps(nest, by_warpgroups)
     end
   end
   reorder(tiles, warp, row)
-  if #band > 1 then bind(table.move(loopwright.names(band), 1, #band - 1, 1, {}), "block.y") end
+  note("Each tile of keys now meets all the block's queries.")
+  if #band > 1 then
+    bind(table.move(loopwright.names(band), 1, #band - 1, 1, {}), "block.y")
+    note("Heads and sequences are independent.")
+  end
   bind(block, "block.x")
+  note("So are the tiles of queries.")
   bind(warp, by_warpgroups and "warpgroup" or "warp")
-  fission(value)
-  local rows, width = {fission(row)}, parts.width.extent
-  -- Turing's instruction is half as deep, and it has no asynchronous copies.
-  local is_turing = target() == "sm_75"
-  local terms = is_turing and 8 or 16
-  local first = {tile({parts.depth.name, key, row}, by_warpgroups and {16, tile_keys, 64} or {terms, 8, 16})}
-  local second = {tile({value, parts.width.name, rows[#rows]}, by_warpgroups and {16, width, 64} or {terms, 8, 16})}
-  place(fragments_of(block), "fragment")
-  note("Scores, weights and sums stay in registers.")
+  note("A team of lanes keeps its own queries' maxima and sums from the first tile to the last.")
+  return {block = block, warp = warp, row = row, tiles = tiles, key = key, value = value, tile_keys = tile_keys}
+end
+
+local function stage_factors(parts, loops, first, second, by_warpgroups)
   for position, name in ipairs {parts.queries, parts.keys, parts.values} do
-    local staged = cache_read(name, {at = position == 1 and block or tiles, space = "shared", vector = 8})
+    local staged = cache_read(name, {at = position == 1 and loops.block or loops.tiles, space = "shared", vector = 8})
+    note(position == 1 and "The block reads its queries once." or ("The teams share each tile of %s."):format(name))
     if by_warpgroups then swizzle(staged, 128) else swizzle(staged) end
-    if not by_warpgroups then cache_read(staged, {at = position == 3 and second[2] or first[1], space = "fragment"}) end
+    note("A swizzle spreads each column over the banks.")
+    if not by_warpgroups then
+      cache_read(staged, {at = position == 3 and second[2] or first[1], space = "fragment"})
+      note("mma.sync takes each factor from registers.")
+    end
   end
   -- The product is the weights' last reader. Their total may be another.
-  local read = #outline.uses(nests.find(warp))[parts.weights].readers
-  cache_read(parts.weights, by_warpgroups and {at = warp, read = read, space = "fragment"}
+  local read = #outline.uses(nests.find(loops.warp))[parts.weights].readers
+  cache_read(parts.weights, by_warpgroups and {at = loops.warp, read = read, space = "fragment"}
     or {at = second[1], space = "fragment"})
-  unguard(tiles, {finite = true})
-  tensorize(first[4], by_warpgroups and ("wgmma.m64n%dk16"):format(tile_keys) or "mma.m16n8k" .. terms)
-  tensorize(second[4], by_warpgroups and ("wgmma.m64n%dk16"):format(width) or "mma.m16n8k" .. terms)
-  if by_warpgroups then
-    stream(tiles, {stages = 3})
-    specialize(tiles)
-  elseif not is_turing then
-    pipeline(tiles, {stages = 2, async = true})
+  note("The weights lie just as the second product wants them, so they never leave their lanes.")
+end
+
+local function use_tensor_cores(parts, loops, by_warpgroups)
+  fission(loops.value)
+  note("The weights are worked out first, and then used.")
+  local rows = {fission(loops.row)}
+  note("Each stage is done for all the team's queries before the next.")
+  -- Turing's instruction is half as deep, and it has no asynchronous copies.
+  local is_turing = target() == "sm_75"
+  local function shape(columns) return by_warpgroups and {16, columns, 64} or {is_turing and 8 or 16, 8, 16} end
+  local shapes = {shape(loops.tile_keys), shape(parts.width.extent)}
+  local first = {tile({parts.depth.name, loops.key, loops.row}, shapes[1])}
+  note("The scores are the queries times the keys, in tiles of one instruction.")
+  local second = {tile({loops.value, parts.width.name, rows[#rows]}, shapes[2])}
+  note("The result is the weights times the values, likewise.")
+  place(fragments_of(loops.block), "fragment")
+  note("Scores, weights and sums stay in registers.")
+  stage_factors(parts, loops, first, second, by_warpgroups)
+  unguard(loops.tiles, {finite = true})
+  note("An instruction cannot skip a key, so any beyond a mask or an edge gets a score of -inf.")
+  for position, product in ipairs {first, second} do
+    local terms, columns, queries = table.unpack(shapes[position])
+    tensorize(product[4], ("%s.m%dn%dk%d"):format(by_warpgroups and "wgmma" or "mma", queries, columns, terms))
+    note("The innermost nest becomes one instruction.")
   end
-  if not is_turing then note("The next keys and values arrive while these are used.") end
+  if by_warpgroups then
+    stream(loops.tiles, {stages = 3})
+    note("TMA fills a ring of three tiles of keys and values.")
+    specialize(loops.tiles)
+    note("A producer does the filling, so one warpgroup can multiply while the other exponentiates.")
+  elseif not is_turing then
+    pipeline(loops.tiles, {stages = 2, async = true})
+    note("The next keys and values arrive while these are used.")
+  end
 end
 
 ---@param nest OutlineNode
@@ -115,9 +147,11 @@ function online_softmax.schedule(nest)
   local function plan(by_warpgroups)
     local name = chain and attention.fuse_chain(chain) or nest.name
     attention.arrange_passes(name)
-    take_steps(name, by_warpgroups)
+    local queries = nests.band_from(nests.find(name), "independent")
+    local parts = find_parts(queries[#queries])
+    use_tensor_cores(parts, go_online(queries, parts, by_warpgroups), by_warpgroups)
   end
-  local why = "This makes two products on tensor cores of a tile of queries and a tile of keys."
+  local why = "This prepares attention for one pass over its keys."
   return attempts.try(why, plan, true) or attempts.try(why, plan, false)
 end
 

@@ -63,8 +63,12 @@ end
 local function share_pass(pass, threads)
   if outline.kind_of(pass.outer) ~= "sequential" then
     local round, thread = split(pass.outer, threads)
+    note("The row's threads take it in rounds, side by side.")
     reorder(thread, round)
+    note("Each thread goes through all its rounds.")
     bind(thread, "thread.x", {reduce = pass.kind == "reduction"})
+    note(pass.kind == "reduction" and "Each keeps a partial result, and shuffles combine those."
+      or "Its elements are independent of the other threads'.")
     return round
   end
   local _, known = outline.current()
@@ -105,10 +109,12 @@ local function cut_pass(pass, threads, width, batch)
     end
   elseif pass.length and batch > 1 then
     local round, member, thread, lanes = split(cut.outer, {batch, threads, width})
+    note("A thread takes several vectors at a time, so that it has many loads in flight.")
     reorder(thread, member)
     cut.outer, cut.lanes = collapse(round, thread), lanes
   elseif pass.length then
     cut.outer, cut.lanes = split(cut.outer, width)
+    note("A thread takes neighbours, 16 bytes of them if it can.")
   end
   return cut
 end
@@ -170,7 +176,7 @@ local function block_per_row(band, found, width, threads, batch)
     local is_vectorized = pass.kind == "independent" and pass.lanes and width > 1
       and attempts.try_step(vectors.TOGETHER, vectorize, pass.lanes)
     local is_done = setmetatable({}, {__index = is_cached})
-    for _, name in ipairs((pass.lanes or pass.is_deep) and pass.arrays or {}) do
+    for _, name in ipairs((pass.lanes and width * (batch or 1) > 1 or pass.is_deep) and pass.arrays or {}) do
       if not is_done[name] and (not is_vectorized or (batch or 1) > 1 and not pass.writes[name]) then
         vectors.try_registers(vectors.TOGETHER, name, pass.writes[name], pass.round, pass.lanes and width)
       end
