@@ -133,6 +133,8 @@ bool inline_buffer(Step *step, const Buffer *buffer) {
         const Site *write = writes.items[piece];
         for (int i = writes.count; i < sites.count; i++) {
             const Site *read = read_of_piece(arena, writes, piece, sites.items[i]);
+            if (writes.count > 1 && !question_possible(question_at(step->context, read->scope)))
+                continue;
             if (!site_defines(step->context, write, read, write->declared))
                 return step_refuse(
                     step, "it cannot be proven that each element of %s is computed before it is read\n  %s",

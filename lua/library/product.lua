@@ -82,16 +82,28 @@ function product.find_batch(i)
   return batch
 end
 
-local function find_row_results(j)
+-- The loops that come after the product's columns in the body of its rows.
+local function find_later_passes(j)
   local _, by_name = outline.current()
-  local uses, names = outline.uses(by_name[j]), {}
-  for _, name in ipairs(by_name[j] and outline.kind_of(j) == "reduction" and loopwright.keys(uses) or {}) do
-    local writer = uses[name].writers[1]
-    if writer and writer.statement.operator ~= "=" and outline.stride(writer.accesses[1], j) == 0 then
-      names[#names + 1] = name
+  local passes = {}
+  for _, sibling in ipairs(by_name[j] and by_name[j].parent.kind == "loop" and outline.following(by_name[j]) or {}) do
+    passes[#passes + 1] = sibling.kind == "loop" and sibling or nil
+  end
+  return passes
+end
+
+-- What some passes along a row reduce into.
+local function find_row_results(passes)
+  local is_result = {}
+  for _, pass in ipairs(passes) do
+    for _, assignment in ipairs(outline.kind_of(pass.name) == "reduction" and outline.collect(pass, "assign") or {}) do
+      local target = assignment.accesses[1]
+      if assignment.statement.operator ~= "=" and outline.stride(target, pass.name) == 0 then
+        is_result[target.buffer] = true
+      end
     end
   end
-  return names
+  return loopwright.keys(is_result)
 end
 
 ---@class ProductNames
@@ -103,6 +115,7 @@ end
 ---@field found Product? nil if the sum holds anything but plain products
 ---@field is_scratch boolean
 ---@field row_results string[] what the columns are reduced into; if anything, a block must walk along them
+---@field keeps_rows boolean true if later passes reduce the rows, each of which must then lie in one tile
 ---@field type string the factors' element type
 ---@field element_bytes integer
 
@@ -130,7 +143,15 @@ function product.prepare(options)
     error(("there is no buffer %q; name the factors and the result with the option `buffers`"):format(a))
   end
   names.type, names.element_bytes = first.type, first.element_bytes
-  names.row_results = find_row_results(j)
+  local later = find_later_passes(j)
+  names.keeps_rows = #find_row_results(later) > 0
+  names.row_results = find_row_results {select(2, outline.current())[j], table.unpack(later)}
+  -- A scratch sum starts afresh in each column, and is no result of the row.
+  for position = #names.row_results, 1, -1 do
+    for _, result in ipairs(names.results) do
+      if names.row_results[position] == result then table.remove(names.row_results, position) end
+    end
+  end
   return names
 end
 
@@ -186,8 +207,21 @@ end
 ---@param names ProductNames
 ---@param at string the loop over tiles of rows
 function product.hold_row_results(names, at)
+  if names.keeps_rows then
+    place(names.results, "fragment")
+    note("A tile holds whole rows, so they stay in registers for every later pass.")
+    local _, by_name = outline.current()
+    for _, loop in ipairs(outline.collect(by_name[at], "loop")) do
+      local body = #loop.children == 1 and loop.children[1].kind == "if" and loop.children[1] or loop
+      if loop.statement.origin and not loop.binding and #body.children > 1 and #outline.collect(loop, "loop") > 1 then
+        fission(loop.name)
+        note("Each pass is made over all the rows before the next.")
+      end
+    end
+  end
   for _, name in ipairs(names.row_results) do
-    cache_write(name, {at = at, space = "fragment"})
+    local is_global = outline.buffers()[name].space == "global"
+    if is_global then cache_write(name, {at = at, space = "fragment"}) else place(name, "fragment") end
     note("The lanes that have a row's sums reduce them by shuffles, so the product never reaches memory.")
   end
 end

@@ -250,6 +250,7 @@ function Session:try(step)
     return false
   end
   say("accepted")
+  if step:find("^optimize") and results[2] then fail("internal", results[2]) end
   self.has_unguarded = self.has_unguarded or has_any(step, UNGUARDING)
   if self.text ~= before then
     if is_too_large(self.text) then

@@ -189,3 +189,16 @@ kernel k(X: f32[6], out Y: f32):
         Y max= X[i]
   ]]
 end)
+
+test.case("inline takes a piece that one read never meets", function()
+  kernel [[
+kernel k(X: f32[2], out Y: f32):
+  buffer T: f32[2]
+  T[0] = X[0] + 1
+  T[1] = X[1] + 2
+  Y = T[0] * T[1]
+]]
+  inline("T")
+  test.equal(eval({X = {1, 3}}).Y, 10)
+  promise.kept()
+end)

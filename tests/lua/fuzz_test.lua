@@ -5,6 +5,7 @@ local batch = require "tests.fuzz.batch"
 local campaign = require "tests.fuzz.campaign"
 local cases = require "tests.fuzz.cases"
 local evaluator = require "tests.fuzz.evaluator"
+local models = require "tests.fuzz.random_models"
 local moves = require "tests.fuzz.random_moves"
 local rounding = require "tests.fuzz.rounding"
 local sizes = require "tests.fuzz.sizes"
@@ -151,6 +152,12 @@ test.case("random schedules keep the result on each GPU", function()
   test.needs_nvrtc()
   local tally = campaign.run {seed = 1001, steps = 0, gpu = 24, batch = 20, shrink = 10, found = stop_at}
   assert(tally.gpu >= 24 and tally.compilers.sm_90 and tally.compilers.sm_100, tallies.summary(tally))
+end)
+
+test.case("optimize's plans are right on random models", function()
+  test.needs_nvrtc()
+  local reached = models.run(1, tonumber(os.getenv("MODEL_SEEDS") or 16))
+  assert(reached["@ vector"] and reached.reduce and (reached["@ wgmma"] or reached["@ mma"]))
 end)
 
 test.case("the tallies of shards add up", function()

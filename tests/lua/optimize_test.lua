@@ -7,7 +7,7 @@ local test = require "tests.lua.harness"
 local function optimized(options)
   test.needs_nvrtc()
   local start = here()
-  optimize(options)
+  test.equal({optimize(options)}, {})
   local all, number = steps {model = false}, here()
   while number ~= start do
     assert(all[number].note, all[number].command .. " has no note")
@@ -85,7 +85,7 @@ kernel k(X: bf16[M, K], G: bf16[N, K], U: bf16[N, K], out Y: bf16[M, N]):
     for c in K: Q[a, b] += X[a, c] * U[b, c]
   for m in M, n in N: Y[m, n] = Q[m, n] * P[m, n] / (1 + exp(-P[m, n]))
 ]]},
-  {"a score for each row of a layer", "wgmma", {M = 32768, N = 512, K = 512}, {M = 8200, N = 24, K = 16}, [[
+  {"a score for each row of a layer", "wgmma", {M = 32768, N = 512, K = 512}, {M = 8200, N = 264, K = 8}, [[
 kernel k(X: f16[M, K], W: f16[N, K], out Y: f32[M]):
   buffer P: f32[M, N]
   buffer S: f32[M]
@@ -95,6 +95,29 @@ kernel k(X: f16[M, K], W: f16[N, K], out Y: f32[M]):
   for z in M: S[z] = 0
   for a in M, b in N: S[a] += P[a, b] * P[a, b]
   for m in M: Y[m] = sqrt(S[m])
+]]},
+  {"a gated layer with one matrix", "wgmma", {M = 1024, N = 1024, K = 512}, {M = 70, N = 72, K = 40}, [[
+kernel k(X: f16[M, K], W: f16[2 * N, K], out Y: f16[M, N]):
+  buffer P: f32[M, 2 * N]
+  for i in M, j in 2 * N:
+    P[i, j] = 0
+    for k in K: P[i, j] += X[i, k] * W[j, k]
+  for m in M, n in N: Y[m, n] = max(P[m, n], 0) * P[m, n + N]
+]]},
+  {"a softmax of a narrow layer", "wgmma", {M = 32768, N = 60, K = 1024}, {M = 700, N = 20, K = 24}, [[
+kernel k(X: f16[M, K], W: f16[N, K], out Y: f32[M, N]):
+  buffer P: f32[M, N]
+  buffer T: f32[M]
+  buffer S: f32[M]
+  for i in M, j in N:
+    P[i, j] = 0
+    for k in K: P[i, j] += X[i, k] * W[j, k]
+  for a in M:
+    T[a] = -inf
+    for b in N: T[a] max= P[a, b]
+  for z in M: S[z] = 0
+  for c in M, d in N: S[c] += exp(P[c, d] - T[c])
+  for m in M, n in N: Y[m, n] = exp(P[m, n] - T[m]) / S[m]
 ]]},
   {"pooling", "ld.global.nc.v4", {C = 4096, H = 56}, {C = 3, H = 24}, [[
 kernel k(X: f16[C, 2 * H, 2 * H], out Y: f16[C, H, H]):
@@ -129,6 +152,7 @@ kernel k(X: f32[R, N], out Y: f32[R, N]):
     assert(estimate().ms < (case[1] == "pooling" and 1 or 0.9) * plain)
     kernel(case[5], case[4])
     optimized()
+    test.equal(case[2] == "wgmma" and global_temporaries() or {}, {})
     check {on = "gpu"}
   end)
 end
@@ -252,6 +276,16 @@ test.case("with reassociate=false every bit stays", function()
   use("matvec", shipped.ragged.matvec)
   optimized {reassociate = false}
   test.equal(check({on = "gpu"}).max_error, 0)
+end)
+
+test.case("if its plans fail, it says why and gives what autoschedule gives", function()
+  local maps = require "loopwright.optimize.maps"
+  local add_plans = maps.add_plans
+  test.after(function() maps.add_plans = add_plans end)
+  function maps.add_plans() error("no plans today", 0) end
+  use("blur")
+  local _, plain = assert(dry_run(function() autoschedule() return ir() end))
+  test.equal({optimize(), ir()}, {"no plans today", plain})
 end)
 
 test.case("its options are checked before any step", function()

@@ -158,17 +158,18 @@ local function optimize(options)
   local pieces = cut_into_pieces()
   local may_approximate = options.reassociate ~= false and fast_forms.are_allowed()
   local chooser = choice.new(modelled_gpu, seconds, may_approximate and fast_forms.use or function() end)
-  take_steps(chooser)
+  local has_planned, fault = pcall(take_steps, chooser)
   if seconds > 0 then
     local plans_were = chooser.timed == 1 and "plan was" or "plans were"
     loopwright.report(("%d %s timed on %s"):format(chooser.timed, plans_were, gpu().name))
   end
   -- The model must not overrule what the GPU has said.
-  if chooser.timed == 0 and is_plain_faster(start, pieces, modelled_gpu) then
-    loopwright.report("those steps did not pay, so they stay on a branch, and the plain mapping takes their place")
-    jump(start)
-    map_the_rest()
-  end
+  if has_planned and (chooser.timed > 0 or not is_plain_faster(start, pieces, modelled_gpu)) then return end
+  local cause = has_planned and "those steps did not pay" or ("its plans failed (%s)"):format(fault)
+  loopwright.report(cause .. ", so they stay on a branch, and the plain mapping takes their place")
+  jump(start)
+  map_the_rest()
+  if not has_planned then return fault end
 end
 
 loopwright.command {
@@ -180,7 +181,7 @@ loopwright.command {
     .. "`estimate`, for `gpu` if that is given. With `seconds` and a GPU, it spends about that long on timing them, "
     .. "and goes by those times. What is left goes to `autoschedule`. Each step has a note that says why. With "
     .. "`reassociate=false` it takes no step that reassociates, rounds, adds or drops zeroes, or assumes finite "
-    .. "values.",
+    .. "values. It returns nothing; but should its plans fail, it maps the kernel by `autoschedule`, and returns why.",
   example = 'use("layer_norm")\noptimize()',
   arguments = 0,
   options = {"gpu", "reassociate", "seconds"},

@@ -36,11 +36,11 @@ local function find_sums(assignment, is_scalar)
   local loops, is_sum, result, is_fresh = outline.loops_round(assignment), {}, assignment.accesses[1], false
   local sum = result.buffer
   for position = #loops, 1, -1 do
-    -- A scalar sum belongs to the loops in which it starts afresh, and goes on to whatever they write.
-    for _, child in ipairs(is_scalar and loops[position].children or {}) do
+    -- A sum belongs to the loops in which it starts afresh, and a scalar goes on to whatever they write.
+    for _, child in ipairs(loops[position].children) do
       local target = child.kind == "assign" and child.statement.operator == "=" and child.accesses[1]
       is_fresh = is_fresh or target and target.buffer == sum
-      result = target and target.buffer ~= sum and #target.indices > 0 and target or result
+      result = is_scalar and target and target.buffer ~= sum and #target.indices > 0 and target or result
     end
     is_sum[loops[position]] = not is_fresh and outline.stride(assignment.accesses[1], loops[position].name) == 0
   end
@@ -82,7 +82,8 @@ function contractions.of(assignment)
   end
   -- A side that is reduced afterwards must be the columns, since a warp holds whole rows.
   local row, column = found.rows[#found.rows].name, found.columns[#found.columns].name
-  if outline.stride(result, row) <= 1 and outline.stride(result, column) > 0 then
+  local stride = outline.stride(result, row)
+  if (stride == 1 or stride == 0 and found.is_scalar) and outline.stride(result, column) > 0 then
     found.rows, found.columns = found.columns, found.rows
   end
   found.gathers = #found.rows + #found.columns + #found.sums > 3

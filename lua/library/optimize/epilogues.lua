@@ -6,7 +6,7 @@ local fusion = require "loopwright.optimize.fusion"
 local nests = require "loopwright.autoschedule.nests"
 local outline = require "loopwright.outline"
 
-local epilogues = {}
+local epilogues = {WIDEST_TILE = 256}
 
 local function rows_of(found)
   return nests.iterations(found.batch) * nests.iterations(found.rows)
@@ -68,15 +68,48 @@ end
 
 ---@param nest OutlineNode
 ---@param found Contraction
----@return integer count of the nests after it that reduce along its rows, or work on what that gives; or 0
+---@return boolean is_so true if the next nest reads two of the product's elements for each of its own, as a gated layer
+---does whose two matrices are kept as one
+function epilogues.is_read_in_halves(nest, found)
+  local later = outline.following(nest)[1]
+  local reader = later and outline.uses(later)[result_of(found)].readers[1]
+  return reader and 2 * nests.iterations(outline.loops_round(reader)) == elements_of(found) or false
+end
+
+---Makes two products of one that is read in halves, in the nest that reads them.
+---@param nest string
+---@param found Contraction
+---@return string nest
+function epilogues.take_halves(nest, found)
+  local start, columns = here(), found.columns[1]
+  local halves, column = split(columns.name, columns.extent // 2)
+  reorder(column, halves)
+  local fused, element = fusion.fuse_rows(nest, next_after(nest).name, elements_of(found) // 2)
+  local result = cache_write(result_of(found), {at = element, space = "local"})
+  cache_write(result, {at = halves, space = "local"})
+  simplify {squeeze = true}
+  unroll(halves, {expand = true})
+  inline(result)
+  local sums = nests.inner_loops(nests.find(element))
+  fuse_reduction(sums[1].name, sums[2].name)
+  attempts.explain(start, "Each result needs one sum from each half of the product, so the two are made side by side.")
+  return fused
+end
+
+---@param nest OutlineNode
+---@param found Contraction
+---@return integer count of the nests after it that make passes along its rows, or work on what those give; or 0 if
+---none of them reduces
 function epilogues.count_row_nests(nest, found)
   local count, reduces, rows = 0, false, rows_of(found)
   for position, later in ipairs(found.gathers and {} or outline.following(nest)) do
-    local band = nests.band_from(later, "independent")
-    if nests.iterations(band) ~= rows or contractions.within(later) then break end
-    local reads = #outline.uses(later)[result_of(found)].readers > 0
-    if not reads and #nests.inner_loops(band[#band]) > 0 then break end
-    count, reduces = position, reduces or reads
+    local band, reads = nests.band_from(later, "independent"), #outline.uses(later)[result_of(found)].readers > 0
+    local is_per_row = nests.iterations(band) == rows
+    if contractions.within(later) or not is_per_row and not (reads and nests.iterations(band) == elements_of(found))
+      or is_per_row and not reads and #nests.inner_loops(band[#band]) > 0 then
+      break
+    end
+    count, reduces = position, reduces or reads and is_per_row
   end
   return reduces and count or 0
 end
@@ -89,8 +122,11 @@ function epilogues.take_row_nests(nest, found, count)
   local start, row = here()
   for _ = 1, count do nest, row = fusion.fuse_rows(nest, next_after(nest).name, rows_of(found)) end
   local passes = nests.inner_loops(nests.find(row))
-  for position = 2, #passes do fuse_reduction(passes[1].name, passes[position].name) end
-  attempts.explain(start, "Each row is reduced as it is made, so the product need not reach memory.")
+  -- A row that fits in one tile can stay there for any number of passes. A longer one must be used as it is made.
+  for position = 2, nests.iterations(found.columns) > epilogues.WIDEST_TILE and #passes or 0 do
+    fuse_reduction(passes[1].name, passes[position].name)
+  end
+  attempts.explain(start, "Each row is used where it is made, so the product need not reach memory.")
   fusion.shrink_within(passes[1].name)
   fusion.shrink_within(row)
   return nest

@@ -239,7 +239,8 @@ function fusion.shrink_temporaries()
         assert(not outline.buffers()[buffer.name])
       end
       local why = ("Each iteration needs only its own part of %s, which fits on the chip."):format(buffer.name)
-      local is_taken = nests.any_loop(common[1], outline.level) or contractions.within(common[1])
+      local nest = nests.find(common[1].name)
+      local is_taken = nests.any_loop(nest, outline.level) or contractions.within(nest)
       if is_taken or attempts.try(why, shrink) then break end
     end
   end

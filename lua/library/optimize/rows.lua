@@ -60,7 +60,7 @@ local function fuse_passes(passes)
 end
 
 -- Returns the loop over a thread's rounds.
-local function share_pass(pass, threads)
+local function share_pass(pass, threads, row)
   if outline.kind_of(pass.outer) ~= "sequential" then
     local round, thread = split(pass.outer, threads)
     note("The row's threads take it in rounds, side by side.")
@@ -72,7 +72,7 @@ local function share_pass(pass, threads)
     return round
   end
   local _, known = outline.current()
-  local _, thread, round = split_reduction(pass.outer, threads, {interleave = true})
+  local _, thread, round = split_reduction(pass.outer, threads, {interleave = true, at = row})
   note("Each thread has running results of its own, and these are combined at the end.")
   reorder(thread, round)
   bind(thread, "thread.x")
@@ -167,7 +167,7 @@ local function block_per_row(band, found, width, threads, batch)
     end
   end
   passes = batch and fuse_passes(passes) or passes
-  for _, pass in ipairs(passes) do pass.round = share_pass(pass, threads) end
+  for _, pass in ipairs(passes) do pass.round = share_pass(pass, threads, row) end
   for _, name in ipairs(fits and loopwright.keys(visits) or {}) do
     local why = ("A thread meets the same elements of %s in each pass, so it keeps them."):format(name)
     is_cached[name] = visits[name] > 1 and vectors.try_registers(why, name, is_written[name], row, width)

@@ -8,7 +8,8 @@ local outline = require "loopwright.outline"
 local windows = require "loopwright.optimize.windows"
 
 local WHY = "This tiles a matrix product, so that what is fetched is used many times."
-local FEWEST_WALKED_ROWS = 8192 -- with fewer, a block for each tile of rows would leave multiprocessors idle
+-- With fewer rows for each column of a tile, a block for each tile of rows would leave multiprocessors idle.
+local FEWEST_WALKED_ROWS = 32
 
 local tiling = {}
 
@@ -67,6 +68,9 @@ local function hopper_tiles(found, products)
     return tiles
   end
   local tiles, rows = {}, nests.iterations(found.rows) > 64 and 128 or 64
+  if #outline.following(found.columns[1]) > 0 and nests.iterations(found.columns) <= epilogues.WIDEST_TILE then
+    return {{tile = {rows, 8 * math.ceil(nests.iterations(found.columns) / 8)}}}
+  end
   for _, columns in ipairs {256, 128, 64} do
     tiles[#tiles + 1] = products * columns <= 256 and {tile = {rows, columns}} or nil
   end
@@ -154,8 +158,12 @@ function tiling.schedule(nest, choice)
   end
   local twin = epilogues.find_twin(nest, found)
   if twin and tile_after(epilogues.take_twin, choice, nest.name, found, twin) then return true end
+  if epilogues.is_read_in_halves(nest, found) and tile_after(epilogues.take_halves, choice, nest.name, found) then
+    return true
+  end
   local rows = nests.iterations(found.batch) * nests.iterations(found.rows)
-  local count = rows >= FEWEST_WALKED_ROWS and suits_tensor_cores(found) and epilogues.count_row_nests(nest, found) or 0
+  local is_tall = rows >= FEWEST_WALKED_ROWS * math.min(nests.iterations(found.columns), epilogues.WIDEST_TILE)
+  local count = is_tall and suits_tensor_cores(found) and epilogues.count_row_nests(nest, found) or 0
   return count > 0 and tile_after(epilogues.take_row_nests, choice, nest.name, found, count)
     or tile_product(found, choice)
 end
