@@ -42,7 +42,7 @@ static bool join_digits(Arena *arena, const Site *const sites[2], Coordinate *hi
 
 Question question_same_element(Context *context, const Site *first, const Site *second, const Scope *shared) {
     Question question = question_between(context, first->scope, second->scope, shared);
-    Coordinate coordinates[MAX_RANK];
+    Coordinate coordinates[MAX_RANK] = {0};
     // Tiles on the chip are too small for this to pay.
     bool may_join = first->buffer && (!first->buffer->space || first->buffer->space == SPACE_GLOBAL);
     for (int i = 0; i < first->access.rank; i++)

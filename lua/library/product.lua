@@ -115,6 +115,7 @@ end
 ---@field found Product? nil if the sum holds anything but plain products
 ---@field is_scratch boolean
 ---@field row_results string[] what the columns are reduced into; if anything, a block must walk along them
+---@field follows_memory boolean true if gathered tiles are laid out as their factors are
 ---@field keeps_rows boolean true if later passes reduce the rows, each of which must then lie in one tile
 ---@field type string the factors' element type
 ---@field element_bytes integer
@@ -129,6 +130,7 @@ function product.prepare(options)
   local names = {
     loops = {i, j, k}, factors = {a, b}, reads = a == b and {1, 2} or {}, has_rows = {true, false}, results = {c},
     found = is_plain and found or nil, is_scratch = is_plain and found.is_scratch,
+    follows_memory = options.gather == "as stored",
   }
   if names.is_scratch then product.privatize_scratch(found, k) end
   if is_plain and not options.buffers then
@@ -184,7 +186,7 @@ function product.runs_straight(factor, loop, loops)
   return last.coefficients[loop] == 1
 end
 
----A gathered tile's rows should run the way that its factor's do, so that neighbours are copied together.
+---Lays out a gathered tile: as a row-major matrix, or with `gather="as stored"` the way that its factor's rows run.
 ---@param names ProductNames
 ---@param position integer
 ---@param side string[] the loops within a tile's rows or columns, whichever the factor goes with
@@ -194,7 +196,7 @@ end
 ---@return boolean is_straight false if the lanes should take neighbouring elements, and not 16 bytes each
 function product.gathering(names, position, side, terms)
   local along_sum, is_straight = names.has_rows[position], true
-  local factor = names.found and names.found.factors[position]
+  local factor = names.follows_memory and names.found and names.found.factors[position]
   if factor and factor.buffer == names.factors[position] and #factor.forms > 0 then
     local own = names.loops[names.has_rows[position] and 1 or 2]
     along_sum = not outline.weight(factor.forms[#factor.forms], own)

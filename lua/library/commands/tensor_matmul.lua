@@ -115,7 +115,8 @@ loopwright.command {
     .. "name the rows, columns and sum, and the two factors and the result, which are otherwise read off the "
     .. "product; if the rows and columns are already "
     .. "tiled, `blocks` names the loops over the tiles. `consumer=true` fuses the nest that "
-    .. "reads the result, and `gather=true` builds the tiles by their loops, as im2col needs. The instruction "
+    .. "reads the result, and `gather=true` builds the tiles by their loops, as im2col needs. With "
+    .. '`gather="as stored"`, each tile also follows its factor\'s layout in memory, which is faster. The instruction '
     .. "follows the factors' type and the target; f32 needs `precision` first.",
   example = 'use("matmul", {type="bf16"})\ntensor_matmul{tile={128, 64, 32}, stages=3}',
   arguments = 0,

@@ -35,7 +35,7 @@ end
 
 local function on_tensor_cores(schedule, found, consumer, options)
   return function()
-    options.loops, options.consumer, options.gather = make_matrices(found), consumer, found.gathers
+    options.loops, options.consumer, options.gather = make_matrices(found), consumer, found.gathers and "as stored"
     if #found.batch > 0 then
       bind(loopwright.names(found.batch), "block.y")
       note("The products of a batch are independent.")
