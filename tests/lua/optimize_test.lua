@@ -225,7 +225,7 @@ end
 test.case("fast forms are used only where every result has 16 bits, and none is rounded to a whole number", function()
   for value, wanted in pairs {
     ["f16, exp(X[i]) / 3"] = true, ["f32, exp(X[i]) / 3"] = false, ["f16, floor(X[i] / 3)"] = false,
-    ["f16, i32(X[i] / 3)"] = false,
+    ["f16, i32(X[i] / 3)"] = false, ["f16, X[i] * (tanh(X[i]) + 1)"] = true, ["f16, tanh(f32(X[i])) + 1"] = false,
   } do
     kernel(("kernel k(X: f16[4096], out Y: %s[4096]): for i in 4096: Y[i] = %s"):format(value:match("(.-), (.*)")))
     optimized()
